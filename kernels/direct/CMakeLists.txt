@@ -1,0 +1,1 @@
+target_sources(kg_kernels PRIVATE solvers.c)

@@ -1,0 +1,3 @@
+#include "kernels/solver.h"
+
+const kg_solver *const kg_direct_solvers[] = {NULL};

@@ -1,0 +1,27 @@
+/* The start of every kernel. It mirrors kg_arguments, kg_dtype and kg_activation in core/. */
+#define KG_F32 0
+#define KG_F16 1
+#define KG_BF16 2
+#define KG_I8 3
+#define KG_F8E4M3 4
+#define KG_F8E5M2 5
+#define KG_F8E4M3FNUZ 6
+#define KG_F8E5M2FNUZ 7
+#define KG_I32 8
+
+#define KG_NO_ACTIVATION 0
+#define KG_RELU 1
+#define KG_GELU 2
+#define KG_GELU_TANH 3
+#define KG_SILU 4
+
+struct arguments {
+    void *operands[7];
+    void *workspace;
+    float alpha, beta;
+#if KG_SIZE_COUNT
+    long long sizes[KG_SIZE_COUNT];
+#endif
+};
+
+#define KG_SIZE(place) ((kg_int)args->sizes[place])

@@ -1,0 +1,31 @@
+/* One problem's operands on a device, for verifying and timing kernels in this process.
+ * The reference works from the problem alone and shares no code with kernels/. */
+#ifndef KG_TUNER_RIG_H
+#define KG_TUNER_RIG_H
+
+#include "device/testbed.h"
+
+typedef struct kg_rig kg_rig;
+
+/* Fails with KGEN_NO_MEMORY, before touching any, where the operands do not fit the device. */
+kgen_status kg_rig_open(kg_device *device, const kg_problem *problem, kg_rig **rig);
+void kg_rig_close(kg_rig *rig);
+
+/* Runs a kernel on exact inputs and on real ones. Fails with KGEN_WRONG_RESULT, naming the first
+ * bad element, if a result is off or anything but the result and workspace was written. */
+kgen_status kg_rig_verify(kg_rig *rig, const kg_executable *executable, size_t workspace_bytes);
+
+/* The mean time of `repeats` launches on random data. */
+kgen_status kg_rig_time(kg_rig *rig, const kg_executable *executable, size_t workspace_bytes,
+                        int repeats, double *microseconds);
+
+/* The device pointers by kg_operand, holding random data, for benchmarks to share with peers. */
+kgen_status kg_rig_operands(kg_rig *rig, void *operands[KG_OPERANDS]);
+
+/* kg_rig_verify for any other way of running the problem: the client library, or a peer. */
+typedef kgen_status (*kg_rig_runner)(void *const operands[KG_OPERANDS], void *workspace,
+                                     void *context);
+kgen_status kg_rig_verify_runner(kg_rig *rig, kg_rig_runner run, void *context,
+                                 size_t workspace_bytes);
+
+#endif
