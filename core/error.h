@@ -22,11 +22,11 @@ enum { KG_ERROR_SIZE = 2048 };
 #define kg_fail_memory() kg_fail(KGEN_NO_MEMORY, "out of memory")
 
 /* Returns a failure to the caller; only for functions that hold nothing to release. */
-#define KG_TRY(call)                    \
-    do {                                \
-        kgen_status tried = (call);     \
-        if (tried != KGEN_OK)           \
-            return tried;               \
+#define KG_TRY(call)                \
+    do {                            \
+        kgen_status tried = (call); \
+        if (tried != KGEN_OK)       \
+            return tried;           \
     } while (0)
 
 void kg_error_set(const char *format, ...) KG_PRINTF(1, 2);

@@ -45,6 +45,9 @@ kgen_status kg_json_integers(const cJSON *object, const char *key, int64_t low, 
 /* The same for an array already in hand; `key` only names it in errors. */
 kgen_status kg_json_array_integers(const cJSON *array, const char *key, int64_t low, int64_t high,
                                    int capacity, int64_t values[], int *count);
+/* An array of exactly `count` integers. */
+kgen_status kg_json_fixed_integers(const cJSON *object, const char *key, int64_t low, int64_t high,
+                                   int count, int64_t values[]);
 
 /* These add to an object, or to an array where `key` is NULL, and return false when out of memory.
  * Integers keep every digit, which cJSON's own printing does not. */

@@ -29,7 +29,7 @@ typedef enum { KG_OUT, KG_A, KG_B, KG_BIAS, KG_C, KG_SCALE_A, KG_SCALE_B, KG_OPE
 
 /* Indexed by the enums above, NULL-terminated. */
 extern const char *const kg_op_names[], *const kg_direction_names[], *const kg_activation_names[],
-    *const kg_operand_names[];
+                                                                         *const kg_operand_names[];
 
 typedef struct {
     kg_direction direction;

@@ -46,4 +46,10 @@ void kg_tensor_normalise(kg_tensor *tensor);
 
 void kg_tensor_remove_axis(kg_tensor *tensor, int axis);
 
+/* Whether one step along `outer` goes just past the end of `inner`, so that the two can merge. */
+bool kg_tensor_nests(const kg_tensor *tensor, int outer, int inner);
+
+/* Makes one axis of `outer` and the next. */
+void kg_tensor_merge_axes(kg_tensor *tensor, int outer);
+
 #endif
