@@ -1,5 +1,6 @@
 add_library(kg_kernels STATIC
-  contraction.c generate.c lower.c prelude.c solvers.c source.c space.c tiling.c)
+  contraction.c generate.c lower.c lower_conv.c lower_gemm.c prelude.c solvers.c source.c space.c
+  tiling.c views.c)
 target_link_libraries(kg_kernels PUBLIC kg_core)
 kg_embed(kg_kernels kg_template_arguments templates/arguments.h)
 foreach(folder cpu gpu direct transpose)

@@ -17,13 +17,14 @@ void kg_prelude_indices(kg_source *source, const kg_contraction *contraction);
  * V_DTYPE       one of KG_F32 and the like
  * V_BASE        the offset is V_BASE + V_BATCH(batch) + V_M(m) + V_N(n) + V_K(k)
  * V_X(i)
+ * V_X_STEPj     the offset's step along axis j of index X; V_X_STEP0 is 0 where X has no axis
  *
  * For OUT, A and B, with j from 0 to 2 (a bound past V_BOUNDS always holds):
  * V_BOUNDS      how many bounds it has
  * V_BOUNDj_BASE, V_BOUNDj_X(i), V_BOUNDj_LIMIT
  *               valid where 0 <= V_BOUNDj_BASE + the four terms < V_BOUNDj_LIMIT
  *
- * Steps of 0 and 1 are constants even in a generic kernel. */
+ * Steps and bases of 0 and 1 are constants even in a generic kernel. */
 void kg_prelude_views(kg_source *source, const kg_contraction *contraction);
 
 /* HAS_ALPHA     whether alpha is other than 1

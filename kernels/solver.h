@@ -49,11 +49,19 @@ void kg_choices_add(kg_choices *choices, int64_t value);
 void kg_propose_product(kg_proposals *proposals, const kg_choices choices[]);
 
 /* Each folder's solvers, NULL-terminated. */
-extern const kg_solver *const kg_cpu_solvers[], *const kg_gpu_solvers[], *const kg_direct_solvers[],
-    *const kg_transpose_solvers[];
+extern const kg_solver *const kg_cpu_solvers[],
+    *const kg_gpu_solvers[], *const kg_direct_solvers[], *const kg_transpose_solvers[];
 
 /* Every solver in turn, from 0; NULL after the last. */
 const kg_solver *kg_solver_at(int position);
+
+/* The only solver for an empty result: no source and no launch. */
+extern const kg_solver kg_empty_solver;
+
+bool kg_solver_applies(const kg_solver *solver, const kg_task *task);
+
+/* Whether each value is within its parameter's range. */
+bool kg_values_in_range(const kg_solver *solver, const int32_t values[]);
 
 /* Fill `target` and return true where the architecture is in their table. */
 bool kg_cpu_target_named(const char *arch, kg_target *target);

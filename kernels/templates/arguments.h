@@ -25,3 +25,10 @@ struct arguments {
 };
 
 #define KG_SIZE(place) ((kg_int)args->sizes[place])
+
+/* Indices are never negative, and unsigned division is the cheaper. */
+#define KG_UNSIGNED(a, op, b)                                     \
+    (sizeof(kg_int) == 4 ? (kg_int)((unsigned)(a)op(unsigned)(b)) \
+                         : (kg_int)((unsigned long long)(a)op(unsigned long long)(b)))
+#define KG_DIV(a, b) KG_UNSIGNED(a, /, b)
+#define KG_MOD(a, b) KG_UNSIGNED(a, %, b)
