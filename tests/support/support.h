@@ -33,6 +33,9 @@ void reference_path(const char *relative, char path[PATH_MAX]);
 /* A path in a folder that is removed when the test program ends. */
 void scratch_path(const char *name, char path[PATH_MAX]);
 
+/* Turns each ' into ". */
+void double_quote(char *text);
+
 /* Parses a problem written with ' for ". */
 kg_problem problem_of(const char *format, ...) KG_PRINTF(1, 2);
 
@@ -42,5 +45,11 @@ int read_cases(const char *name, kg_problem problems[], int capacity);
 /* A small problem with random sizes, strides, alignment and epilogue. `dtypes` has one bit per
  * kg_dtype to draw from. */
 kg_problem random_problem(uint64_t *seed, kg_op op, unsigned dtypes);
+
+/* The JSON behind random_problem, before it is made canonical. */
+cJSON *random_problem_json(uint64_t *seed, kg_op op, unsigned dtypes);
+
+/* KGEN_SWEEP where it is set, for a longer run; else `usual`. */
+int sweep_length(int usual);
 
 #endif
