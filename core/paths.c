@@ -1,6 +1,7 @@
 #include "core/paths.h"
 
 #include <errno.h>
+#include <pwd.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +14,15 @@
 static const char *setting(const char *name) {
     const char *value = secure_getenv(name);
     return value && *value ? value : NULL;
+}
+
+bool kg_user_is_trusted(uid_t user) {
+    if (user == geteuid() || user == 0)
+        return true;
+    char strings[4096];
+    struct passwd entry, *found = NULL;
+    getpwnam_r(KG_SERVICE_ACCOUNT, &entry, strings, sizeof strings, &found);
+    return found && found->pw_uid == user;
 }
 
 kgen_status kg_path_format(char path[PATH_MAX], const char *format, ...) {

@@ -6,12 +6,16 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <sys/types.h>
 #include <sys/un.h>
 
 #define KG_SYSTEM_SOCKET "/run/kgen/kgen.sock"
 
 /* The system service's user, and the group that may use its socket. */
 #define KG_SERVICE_ACCOUNT "kgen"
+
+/* Whether code that comes from this user may be run: the caller, root and the service's user. */
+bool kg_user_is_trusted(uid_t user);
 
 /* Where a daemon listens: KGEN_SOCKET, or else kgen/kgen.sock under XDG_RUNTIME_DIR, or else
  * /tmp/kgen-UID/kgen.sock. */

@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -37,20 +36,13 @@ static kgen_status wait_for(int fd, short events, double deadline) {
     }
 }
 
-static bool is_service_account(uid_t uid) {
-    char strings[4096];
-    struct passwd entry, *found = NULL;
-    getpwnam_r(KG_SERVICE_ACCOUNT, &entry, strings, sizeof strings, &found);
-    return found && found->pw_uid == uid;
-}
-
 /* The caller will run what the peer sends, so the peer must be someone it trusts already. */
 static kgen_status check_peer(int fd, const char *path) {
     struct ucred peer;
     socklen_t size = sizeof peer;
     if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0)
         return kg_fail_errno(KGEN_SYSTEM, "cannot tell who listens at %s", path);
-    if (peer.uid == geteuid() || peer.uid == 0 || is_service_account(peer.uid))
+    if (kg_user_is_trusted(peer.uid))
         return KGEN_OK;
     return kg_fail(KGEN_PERMISSION,
                    "the daemon at %s is run by user %u, who is not this user, root or %s", path,

@@ -6,7 +6,9 @@
 #include "core/error.h"
 #include "core/hash.h"
 
+#include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 
 typedef struct kg_db kg_db;
@@ -30,6 +32,9 @@ typedef struct {
     double first_us;       /* the first answer's time; 0 where never timed */
 } kg_winner;
 
+/* Makes such a block. */
+kgen_status kg_winner_copy(const kg_winner *winner, kg_winner **copy);
+
 /* One tiling tried. */
 typedef struct {
     kg_key key;
@@ -39,13 +44,22 @@ typedef struct {
     const char *failure; /* its cause, or NULL */
 } kg_trial;
 
-/* A visitor's argument lasts for the call. Any status but KGEN_OK ends the walk with it. */
+/* A visitor's argument lasts for the call. Any status but KGEN_OK ends the walk with it. A visitor
+ * may read from the same kg_db, but not write to it. */
 typedef kgen_status (*kg_winner_visitor)(const kg_winner *winner, void *context);
 typedef kgen_status (*kg_trial_visitor)(const kg_trial *trial, void *context);
 
-/* A NULL path means KGEN_DB, or else the user's own database. Creates what is missing. */
+/* A NULL path means KGEN_DB, or else the user's own database. Creates what is missing. A file
+ * found damaged, now or later, is set aside with a warning on standard error. */
 kgen_status kg_db_open(const char *path, kg_db **db);
 void kg_db_close(kg_db *db);
+const char *kg_db_path(const kg_db *db);
+
+/* Fails, saying why, where the database can only be read. */
+kgen_status kg_db_check_writable(const kg_db *db);
+
+/* Waits for other writers end, with KGEN_CANCELLED, once `*stop` is true. */
+void kg_db_stop_on(kg_db *db, const atomic_bool *stop);
 
 /* `winner` is NULL where there is none. */
 kgen_status kg_db_get_winner(kg_db *db, const kg_key *key, kg_winner **winner);
@@ -54,10 +68,21 @@ kgen_status kg_db_get_winner(kg_db *db, const kg_key *key, kg_winner **winner);
  * It replaces what is there, except that an untuned one never replaces a tuned one. */
 kgen_status kg_db_put_winner(kg_db *db, const kg_winner *winner, const kg_bytes *code);
 
-/* Fails with KGEN_NOT_FOUND where there is none. */
+/* Imported results for a key, other than the winner's tiling, that have not been weighed against
+ * it on this device. Their times do not compare with its own: re-time them, store the best, and
+ * then settle them. */
+kgen_status kg_db_each_rival(kg_db *db, const kg_key *key, kg_winner_visitor visit, void *context);
+kgen_status kg_db_settle_rivals(kg_db *db, const kg_key *key);
+
+/* Stops offering a tiling that cannot be built or verified here, as the winner or as a rival.
+ * The best remaining import, if any, becomes the winner. */
+kgen_status kg_db_reject(kg_db *db, const kg_key *key, const char *config);
+
+/* Fails with KGEN_NOT_FOUND where there is none. Old code is dropped to bound the file, and the
+ * winners that used it are left with no plan. */
 kgen_status kg_db_get_code(kg_db *db, const kg_hash *hash, kg_bytes *code);
 
-/* In key order; a NULL `device` means every one. */
+/* By device, then problem; a NULL `device` means every one. */
 kgen_status kg_db_each_winner(kg_db *db, const char *device, kg_winner_visitor visit,
                               void *context);
 
@@ -66,9 +91,36 @@ kgen_status kg_db_add_trials(kg_db *db, const kg_trial trials[], size_t count);
 /* In the order tried. */
 kgen_status kg_db_each_trial(kg_db *db, const kg_key *key, kg_trial_visitor visit, void *context);
 
+/* The latest `limit` trials of any problem, newest first; a NULL `device` means every one. */
+kgen_status kg_db_each_recent_trial(kg_db *db, const char *device, int limit,
+                                    kg_trial_visitor visit, void *context);
+
 /* Verified shape-generic code. `family` is a hash of its source, device model and toolchain.
  * Get fails with KGEN_NOT_FOUND where there is none. */
 kgen_status kg_db_get_generic(kg_db *db, const kg_hash *family, kg_hash *code);
 kgen_status kg_db_put_generic(kg_db *db, const kg_hash *family, const kg_bytes *code);
+
+/* Visits the keys whose winners changed after `*revision`, in any process, and advances it. A NULL
+ * key means that any may have. Start from a revision of -1. */
+typedef kgen_status (*kg_change_visitor)(const kg_key *key, void *context);
+kgen_status kg_db_each_change(kg_db *db, int64_t *revision, kg_change_visitor visit, void *context);
+
+/* Reads between these two see one state of the file, and cost less. Write nothing between them. */
+kgen_status kg_db_begin_reads(kg_db *db);
+void kg_db_end_reads(kg_db *db);
+
+/* A problem in the daemon's queue. */
+typedef struct {
+    kg_key key;
+    const char *device_name; /* as kg_device_open takes it, with `threads` */
+    int64_t threads;
+    int64_t uses; /* 0 removes it */
+} kg_queued;
+
+typedef kgen_status (*kg_queued_visitor)(const kg_queued *queued, void *context);
+kgen_status kg_db_update_queue(kg_db *db, const kg_queued changes[], size_t count);
+
+/* The most used first. */
+kgen_status kg_db_each_queued(kg_db *db, kg_queued_visitor visit, void *context);
 
 #endif
