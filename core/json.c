@@ -13,7 +13,7 @@ static kgen_status check_keys(const cJSON *value) {
     int count = 0;
     for (const cJSON *item = value->child; item; item = item->next) {
         KG_TRY(check_keys(item));
-        if (!item->string)
+        if (!cJSON_IsObject(value))
             continue;
         if (++count > MAX_KEYS)
             return kg_fail(KGEN_LIMIT, "an object has more than %d keys", MAX_KEYS);
