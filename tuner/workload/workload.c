@@ -1,0 +1,218 @@
+/* Splits a file into lines, offers each to the readers, and collects the distinct problems. */
+#include "tuner/workload/reader.h"
+
+#include "core/util.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define HASH_NONFATAL_OOM 1
+#include <uthash.h>
+
+enum { MAX_LINE_BYTES = 1 << 24 };
+
+struct kg_workload_index {
+    size_t position;
+    UT_hash_handle hh;
+};
+
+/* rocMLIR goes before MIOpen, which takes any convolution line that is left. */
+static bool (*const readers[])(kg_reader *, kg_words) = {
+    kg_read_blas_bench, kg_read_tunableop, kg_read_rocmlir, kg_read_miopen, kg_read_benchdnn,
+};
+
+/* Takes `key` on success. */
+static kgen_status append(kg_workload *workload, const kg_problem *problem, char *key,
+                          int64_t count) {
+    if (workload->count == KG_MAX_WORKLOAD_PROBLEMS)
+        return kg_fail(KGEN_LIMIT, "more than %d distinct problems", KG_MAX_WORKLOAD_PROBLEMS);
+    if (workload->count == workload->capacity) {
+        size_t capacity = 2 * workload->capacity + 16;
+        kg_workload_entry *entries = reallocarray(workload->entries, capacity, sizeof *entries);
+        if (!entries)
+            return kg_fail_memory();
+        workload->entries = entries;
+        workload->capacity = capacity;
+    }
+    struct kg_workload_index *item = calloc(1, sizeof *item);
+    if (!item)
+        return kg_fail_memory();
+    item->position = workload->count;
+    HASH_ADD_KEYPTR(hh, workload->index, key, strlen(key), item);
+    if (!item->hh.tbl) {
+        free(item);
+        return kg_fail_memory();
+    }
+    workload->entries[workload->count++] = (kg_workload_entry){*problem, key, count};
+    return KGEN_OK;
+}
+
+kgen_status kg_workload_add(kg_workload *workload, const kg_problem *problem, int64_t count) {
+    char *key;
+    KG_TRY(kg_problem_key(problem, &key));
+    struct kg_workload_index *item;
+    HASH_FIND_STR(workload->index, key, item);
+    kgen_status status = KGEN_OK;
+    if (item) {
+        kg_workload_entry *entry = &workload->entries[item->position];
+        entry->count = kg_min(entry->count + count, KG_JSON_MAX_INTEGER);
+    } else {
+        status = append(workload, problem, key, count);
+    }
+    if (item || status != KGEN_OK)
+        free(key);
+    return status;
+}
+
+static char *unquote(char *word) {
+    size_t length = strlen(word);
+    if (length < 2 || !strchr("'\"", word[0]) || word[length - 1] != word[0])
+        return word;
+    word[length - 1] = '\0';
+    return word + 1;
+}
+
+static bool ends_command(const char *word) {
+    return strchr("#|", word[0]) || kg_among(word, "; & && > >> 2> 2>> &> 2>&1");
+}
+
+/* `words` has room for every word that `text` can hold. */
+static kg_words split(char *text, char **words) {
+    static const char space[] = " \t\v\f\r\n";
+    kg_words line = {0, words};
+    char *rest;
+    for (char *word = strtok_r(text, space, &rest); word; word = strtok_r(NULL, space, &rest)) {
+        /* A bar also separates the fields of log prefixes, which come before any flag. */
+        bool in_prefix = word[0] == '|' && kg_words_first_flag(line) == line.count;
+        if (ends_command(word) && !(in_prefix && line.count < 16))
+            break;
+        if (strcmp(word, "\\") != 0)
+            words[line.count++] = unquote(word);
+    }
+    return line;
+}
+
+static void read_line(kg_reader *reader, const char *text, size_t length) {
+    if (length > MAX_LINE_BYTES) {
+        kg_reader_check(reader, kg_fail(KGEN_LIMIT, "the line is over %d bytes", MAX_LINE_BYTES));
+        return;
+    }
+    char *copy = malloc(length + 1);
+    char **words = calloc(length / 2 + 1, sizeof *words);
+    if (copy && words) {
+        /* A NUL must not hide the rest of the line. */
+        for (size_t i = 0; i < length; i++)
+            copy[i] = text[i] ? text[i] : '?';
+        copy[length] = '\0';
+        kg_words line = split(copy, words);
+        for (int i = 0; line.count > 0 && i < KG_COUNT(readers); i++)
+            if (readers[i](reader, line))
+                break;
+    } else {
+        reader->fatal = kg_fail_memory();
+    }
+    free(words);
+    free(copy);
+}
+
+/* A line that ends in " \" goes on, as in a shell script. */
+static size_t line_length(const char *text, size_t length) {
+    for (size_t at = 0; at < length; at++) {
+        if (text[at] != '\n' && text[at] != '\r')
+            continue;
+        if (at < 2 || memcmp(text + at - 2, " \\", 2) != 0 || text[0] == '#')
+            return at;
+        at += text[at] == '\r' && at + 1 < length && text[at + 1] == '\n';
+    }
+    return length;
+}
+
+/* Byte order marks come in the middle too, where files were joined. */
+static size_t blank_length(const char *text, size_t length) {
+    size_t at = 0;
+    for (;;) {
+        if (at < length && text[at] && strchr(" \t\v\f\r\n", text[at]))
+            at++;
+        else if (length - at >= 3 && memcmp(text + at, "\xef\xbb\xbf", 3) == 0)
+            at += 3;
+        else
+            return at;
+    }
+}
+
+kgen_status kg_workload_read_text(kg_workload *workload, const char *origin, const char *text,
+                                  size_t length) {
+    kg_reader reader = {.workload = workload, .origin = origin};
+    size_t line = 1;
+    for (size_t at = 0, used; at < length && reader.fatal == KGEN_OK; at += used) {
+        reader.line = line;
+        used = blank_length(text + at, length - at);
+        if (used == 0)
+            used = kg_read_json(&reader, text + at, length - at);
+        if (used == 0) {
+            used = line_length(text + at, length - at);
+            read_line(&reader, text + at, used);
+        }
+        line += kg_count_line_ends(text + at, used);
+    }
+    if (reader.fatal != KGEN_OK)
+        return kg_fail_within(reader.fatal, "%s:%zu", origin, reader.line);
+    if (reader.found == 0)
+        return kg_fail(
+            KGEN_INVALID,
+            "%s: no problem found; kgen reads UTF-8 text in JSON and in the formats of "
+            "MIOpenDriver, rocMLIR, TunableOp, hipblaslt-bench, rocblas-bench and benchdnn",
+            origin);
+    return KGEN_OK;
+}
+
+static kgen_status read_stream(kg_workload *workload, const char *origin, FILE *file) {
+    char *text = NULL, block[1 << 16];
+    size_t length = 0, count;
+    FILE *memory = open_memstream(&text, &length);
+    if (!memory)
+        return kg_fail_memory();
+    kgen_status status = KGEN_OK;
+    while (status == KGEN_OK && (count = fread(block, 1, sizeof block, file)) > 0) {
+        if (ftell(memory) > KG_MAX_WORKLOAD_BYTES)
+            status =
+                kg_fail(KGEN_LIMIT, "%s: over 2 GiB; pick its problem lines with grep", origin);
+        else if (fwrite(block, 1, count, memory) != count)
+            status = kg_fail_memory();
+    }
+    if (ferror(file))
+        status = kg_fail_errno(KGEN_SYSTEM, "cannot read %s", origin);
+    if (fclose(memory) != 0 && status == KGEN_OK)
+        status = kg_fail_memory();
+    if (status == KGEN_OK)
+        status = kg_workload_read_text(workload, origin, text, length);
+    free(text);
+    return status;
+}
+
+kgen_status kg_workload_read_file(kg_workload *workload, const char *path) {
+    if (strcmp(path, "-") == 0)
+        return read_stream(workload, "<stdin>", stdin);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return kg_fail_errno(KGEN_NOT_FOUND, "cannot open %s", path);
+    kgen_status status = read_stream(workload, path, file);
+    fclose(file);
+    return status;
+}
+
+void kg_workload_free(kg_workload *workload) {
+    struct kg_workload_index *item = workload->index;
+    HASH_CLEAR(hh, workload->index);
+    while (item) {
+        struct kg_workload_index *next = item->hh.next;
+        free(item);
+        item = next;
+    }
+    for (size_t i = 0; i < workload->count; i++)
+        free(workload->entries[i].key);
+    free(workload->entries);
+    workload->entries = NULL;
+    workload->count = workload->capacity = workload->refused = 0;
+}
