@@ -19,7 +19,11 @@ kgen_status kg_rig_verify(kg_rig *rig, const kg_executable *executable, size_t w
 kgen_status kg_rig_time(kg_rig *rig, const kg_executable *executable, size_t workspace_bytes,
                         int repeats, double *microseconds);
 
-/* The device pointers by kg_operand, holding random data, for benchmarks to share with peers. */
+/* Makes timed launches rotate through copies of the operands, so that none is in a cache. */
+void kg_rig_set_cold(kg_rig *rig, bool cold);
+
+/* The device pointers by kg_operand, holding random data, for benchmarks to share with peers.
+ * Verifying moves the operands: ask again after it. */
 kgen_status kg_rig_operands(kg_rig *rig, void *operands[KG_OPERANDS]);
 
 /* kg_rig_verify for any other way of running the problem: the client library, or a peer. */
