@@ -1,4 +1,5 @@
-/* Source to code object, with no device needed. A vendor compiler may crash: call it in a worker. */
+/* Source to code object, with no device needed. A vendor compiler may crash: call it in a worker.
+ */
 #ifndef KG_DEVICE_COMPILE_H
 #define KG_DEVICE_COMPILE_H
 

@@ -34,6 +34,10 @@ typedef struct kgen_kernel kgen_kernel;
 
 enum { KGEN_WAIT_TUNED = 1 };
 
+/* Calls task(closure, part) once for each part below `parts`, and returns when all have. */
+typedef void (*kgen_parallel_for)(void *context, void (*task)(void *closure, size_t part),
+                                  void *closure, size_t parts);
+
 kgen_status kgen_open(const char *socket_path, kgen_client **client);
 kgen_status kgen_get(kgen_client *client, const char *device, const char *problem_json,
                      unsigned flags, kgen_kernel **kernel);
