@@ -107,7 +107,7 @@ static void add_conv_term(const kg_inputs *inputs, const int64_t at[], conv_term
 static void add_conv_terms(const kg_inputs *inputs, const int64_t at[], int axis, conv_term *term,
                            products *total) {
     const kg_tensor *b = &inputs->problem.tensors[KG_B];
-    if (axis == b->rank) {
+    if (axis >= kg_min(b->rank, 2 + KG_MAX_SPATIAL)) {
         add_conv_term(inputs, at, term, total);
         return;
     }
