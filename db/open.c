@@ -41,12 +41,15 @@ static kgen_status open_handle(kg_db *db, int flags, bool immutable) {
     char *uri = sqlite3_str_finish(text);
     if (!uri)
         return kg_fail_memory();
+    /* First, so that damage in a file just replaced is never laid on its replacement. */
+    bool existed = stat(db->path, &db->file) == 0;
     int code =
         sqlite3_open_v2(uri, &db->handle, flags | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL);
     sqlite3_free(uri);
     if (code != SQLITE_OK)
         return kg_sql_fail(db, code);
-    stat(db->path, &db->file);
+    if (!existed)
+        stat(db->path, &db->file);
     sqlite3_busy_handler(db->handle, wait_for_lock, db);
     /* The schema has none of these, and a file from elsewhere could make them run without end. */
     sqlite3_db_config(db->handle, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);

@@ -1,0 +1,5 @@
+add_library(kg_private_daemon STATIC private_daemon.c)
+target_link_libraries(kg_private_daemon PUBLIC kg_test_support)
+if(TARGET kgend)
+  add_dependencies(kg_private_daemon kgend)
+endif()
