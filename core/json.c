@@ -72,8 +72,25 @@ kgen_status kg_json_parse(const char *text, size_t length, cJSON **json) {
     return fail_near("text after the JSON value", text, length, at);
 }
 
+/* cJSON prints a number through %g and sscanf, which is slow and rounds past 15 digits. */
+static bool spell_integers(cJSON *value) {
+    if (value->type & cJSON_IsReference) /* belongs to another tree */
+        return true;
+    for (cJSON *item = value->child; item; item = item->next)
+        if (!spell_integers(item))
+            return false;
+    double number = value->valuedouble;
+    if (!cJSON_IsNumber(value) || number != floor(number) || fabs(number) > 0x1p62)
+        return true;
+    enum { DIGITS = 24 };
+    value->valuestring = cJSON_malloc(DIGITS);
+    value->type = (value->type & ~cJSON_Number) | cJSON_Raw;
+    return value->valuestring &&
+           snprintf(value->valuestring, DIGITS, "%" PRId64, (int64_t)number) > 0;
+}
+
 kgen_status kg_json_finish(cJSON *json, char **text) {
-    *text = json ? cJSON_PrintUnformatted(json) : NULL;
+    *text = json && spell_integers(json) ? cJSON_PrintUnformatted(json) : NULL;
     cJSON_Delete(json);
     return *text ? KGEN_OK : kg_fail_memory();
 }
@@ -234,11 +251,7 @@ bool kg_json_add_string(cJSON *parent, const char *key, const char *value) {
 }
 
 bool kg_json_add_integer(cJSON *parent, const char *key, int64_t value) {
-    if (fabs((double)value) < 1e15)
-        return kg_json_add(parent, key, cJSON_CreateNumber((double)value));
-    char digits[24];
-    snprintf(digits, sizeof digits, "%" PRId64, value);
-    return kg_json_add(parent, key, cJSON_CreateRaw(digits));
+    return kg_json_add(parent, key, cJSON_CreateNumber((double)value));
 }
 
 bool kg_json_add_integers(cJSON *parent, const char *key, const int64_t values[], int count) {

@@ -17,7 +17,8 @@ kgen_status kg_json_parse(const char *text, size_t length, cJSON **json);
 /* The same for the first value of a longer text. `used` is its length, or where the fault is. */
 kgen_status kg_json_parse_prefix(const char *text, size_t length, cJSON **json, size_t *used);
 
-/* Prints `json` on one line and deletes it. A NULL `json` is taken as out of memory. */
+/* Prints `json` on one line, with every digit of its integers, and deletes it. A NULL `json` is
+ * taken as out of memory. */
 kgen_status kg_json_finish(cJSON *json, char **text);
 
 /* Fails unless `object` is an object whose keys are all in the NULL-terminated `known`. */
@@ -50,7 +51,7 @@ kgen_status kg_json_fixed_integers(const cJSON *object, const char *key, int64_t
                                    int count, int64_t values[]);
 
 /* These add to an object, or to an array where `key` is NULL, and return false when out of memory.
- * Integers keep every digit, which cJSON's own printing does not. */
+ */
 bool kg_json_add(cJSON *parent, const char *key, cJSON *item); /* takes `item`, even on failure */
 bool kg_json_add_string(cJSON *parent, const char *key, const char *value);
 bool kg_json_add_integer(cJSON *parent, const char *key, int64_t value);
