@@ -16,8 +16,14 @@ static kgen_status drop_code(kg_db *db, const void *hash) {
     return kg_db_note_change(db, NULL);
 }
 
+static kg_hash hash_in(sqlite3_stmt *row, int column) {
+    kg_hash hash = {""};
+    snprintf(hash.hex, sizeof hash.hex, "%s", kg_sql_text(row, column));
+    return hash;
+}
+
 static kgen_status read_hash(sqlite3_stmt *row, void *hash) {
-    snprintf(((kg_hash *)hash)->hex, sizeof(kg_hash), "%s", kg_sql_text(row, 0));
+    *(kg_hash *)hash = hash_in(row, 0);
     return KGEN_OK;
 }
 
@@ -30,8 +36,7 @@ static kgen_status drop_if_needed(sqlite3_stmt *row, void *context) {
     trimming *trim = context;
     if (trim->excess <= 0)
         return KGEN_OK;
-    kg_hash hash;
-    read_hash(row, &hash);
+    kg_hash hash = hash_in(row, 0);
     trim->excess -= sqlite3_column_int64(row, 1);
     return drop_code(trim->db, &hash);
 }
@@ -105,17 +110,40 @@ kgen_status kg_db_get_generic(kg_db *db, const kg_hash *family, kg_hash *code) {
 
 typedef struct {
     const kg_hash *family;
+    const char *kind, *config;
     const kg_bytes *code;
 } generic;
 
 static kgen_status put_generic(kg_db *db, const void *argument) {
     const generic *putting = argument;
-    kg_hash hash;
-    KG_TRY(kg_db_store_code(db, putting->code, &hash));
-    return kg_sql_run(db, "INSERT OR REPLACE INTO generics VALUES (?1, ?2)",
-                      KG_VALUES(KG_TEXT(putting->family->hex), KG_TEXT(hash.hex)));
+    kg_hash hash = {""};
+    KG_TRY(putting->code ? kg_db_store_code(db, putting->code, &hash) : KGEN_OK);
+    return kg_sql_run(db,
+                      putting->code ? "INSERT OR REPLACE INTO generics VALUES (?1, ?4, ?3, ?2)"
+                                    : "UPDATE generics SET config = ?2 WHERE family = ?1",
+                      KG_VALUES(KG_TEXT(putting->family->hex), KG_TEXT(putting->config),
+                                KG_TEXT(putting->kind), KG_TEXT(hash.hex)));
 }
 
-kgen_status kg_db_put_generic(kg_db *db, const kg_hash *family, const kg_bytes *code) {
-    return kg_db_write(db, put_generic, &(generic){family, code});
+kgen_status kg_db_put_generic(kg_db *db, const kg_hash *family, const char *kind,
+                              const char *config, const kg_bytes *code) {
+    return kg_db_write(db, put_generic, &(generic){family, kind, config, code});
+}
+
+typedef struct {
+    kg_generic_visitor visit;
+    void *context;
+} generic_walk;
+
+static kgen_status visit_generic(sqlite3_stmt *row, void *context) {
+    const generic_walk *walking = context;
+    kg_hash family = hash_in(row, 0), code = hash_in(row, 1);
+    return walking->visit(&family, &code, kg_sql_text(row, 2), walking->context);
+}
+
+kgen_status kg_db_each_generic(kg_db *db, const char *kind, kg_generic_visitor visit,
+                               void *context) {
+    return kg_db_read(db,
+                      "SELECT family, code, config FROM generics WHERE kind = ?1 ORDER BY family",
+                      KG_VALUES(KG_TEXT(kind)), visit_generic, &(generic_walk){visit, context});
 }

@@ -98,7 +98,16 @@ kgen_status kg_db_each_recent_trial(kg_db *db, const char *device, int limit,
 /* Verified shape-generic code. `family` is a hash of its source, device model and toolchain.
  * Get fails with KGEN_NOT_FOUND where there is none. */
 kgen_status kg_db_get_generic(kg_db *db, const kg_hash *family, kg_hash *code);
-kgen_status kg_db_put_generic(kg_db *db, const kg_hash *family, const kg_bytes *code);
+
+/* `kind` groups families. With a NULL `code`, only the config of a stored family changes. */
+kgen_status kg_db_put_generic(kg_db *db, const kg_hash *family, const char *kind,
+                              const char *config, const kg_bytes *code);
+
+/* By family. */
+typedef kgen_status (*kg_generic_visitor)(const kg_hash *family, const kg_hash *code,
+                                          const char *config, void *context);
+kgen_status kg_db_each_generic(kg_db *db, const char *kind, kg_generic_visitor visit,
+                               void *context);
 
 /* Visits the keys whose winners changed after `*revision`, in any process, and advances it. A NULL
  * key means that any may have. Start from a revision of -1. */

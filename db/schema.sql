@@ -31,7 +31,10 @@ CREATE TABLE code (id INTEGER PRIMARY KEY, hash TEXT NOT NULL UNIQUE, bytes BLOB
 CREATE TABLE code_size (total INTEGER NOT NULL);
 INSERT INTO code_size VALUES (0);
 
-CREATE TABLE generics (family TEXT PRIMARY KEY, code TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE generics (
+    family TEXT PRIMARY KEY, code TEXT NOT NULL, kind TEXT NOT NULL, config TEXT NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX generics_by_kind ON generics (kind);
 
 CREATE TABLE queue (
     device TEXT NOT NULL, problem TEXT NOT NULL, cold INTEGER NOT NULL,

@@ -54,6 +54,15 @@ static bool has_plan(kg_db *db, int m) {
     return planned;
 }
 
+static kgen_status expect_generic(const kg_hash *family, const kg_hash *code, const char *config,
+                                  void *context) {
+    kg_hash *hash = context;
+    assert_string_equal(code->hex, hash->hex);
+    assert_string_equal(config, "second");
+    *hash = *family;
+    return KGEN_OK;
+}
+
 static void code_is_bounded_and_tilings_are_kept(void **state) {
     (void)state;
     enum { SIZE = 200 << 10, WINNERS = 12 };
@@ -63,7 +72,8 @@ static void code_is_bounded_and_tilings_are_kept(void **state) {
     static char bytes[SIZE];
     kg_bytes code = {bytes, SIZE};
     kg_hash family = kg_hash_of("family", 6), generic;
-    assert_ok(kg_db_put_generic(db, &family, &code));
+    assert_ok(kg_db_put_generic(db, &family, "kind", "first", &code));
+    assert_ok(kg_db_put_generic(db, &family, "kind", "second", NULL));
     for (int m = 1; m <= WINNERS; m++) {
         sample made;
         sample_fill(&made, m, 16, "a", 1);
@@ -78,6 +88,8 @@ static void code_is_bounded_and_tilings_are_kept(void **state) {
     assert_in_range(planned, 2, (1 << 20) / SIZE - 1);
     assert_true(has_plan(db, WINNERS));
     assert_ok(kg_db_get_generic(db, &family, &generic));
+    assert_ok(kg_db_each_generic(db, "kind", expect_generic, &generic));
+    assert_string_equal(generic.hex, family.hex);
     kg_db_close(db);
 }
 
