@@ -1,0 +1,23 @@
+#ifndef KG_TESTS_SIM_MACHINE_STATUS_H
+#define KG_TESTS_SIM_MACHINE_STATUS_H
+
+/* HIP and the CUDA driver number these alike. */
+typedef enum {
+    SIM_OK = 0,
+    SIM_INVALID_VALUE = 1,
+    SIM_OUT_OF_MEMORY = 2,
+    SIM_NOT_INITIALISED = 3,
+    SIM_NO_DEVICE = 100,
+    SIM_INVALID_DEVICE = 101,
+    SIM_INVALID_IMAGE = 200,
+    SIM_INVALID_CONTEXT = 201,
+    SIM_NO_BINARY = 209,
+    SIM_INVALID_HANDLE = 400,
+    SIM_NOT_FOUND = 500,
+    SIM_ILLEGAL_ADDRESS = 700,
+    SIM_MISALIGNED = 716, /* CUDA only */
+    SIM_LAUNCH_FAILED = 719,
+    SIM_CAPTURE_UNSUPPORTED = 900,
+} sim_status;
+
+#endif
