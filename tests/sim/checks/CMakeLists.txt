@@ -1,9 +1,15 @@
-add_library(kg_sim_harness STATIC harness.c)
+add_library(kg_sim_harness STATIC harness.c product.c)
 target_link_libraries(kg_sim_harness PUBLIC kg_sim kg_test_support)
 target_compile_options(kg_sim_harness INTERFACE -Wno-unused-parameter)
 add_dependencies(kg_sim_harness simulator)
-foreach(template body)
+foreach(template body hopper matrix)
   kg_embed(kg_sim_harness sim_template_${template} templates/${template}.hip)
 endforeach()
 
 kg_test(sim_faults SOURCES test_faults.c LIBRARIES kg_sim_harness SIMULATE gfx942 gfx1100 sm_80)
+kg_test(sim_layouts SOURCES test_layouts.c LIBRARIES kg_sim_harness
+        SIMULATE gfx908 gfx90a gfx942 gfx950 gfx1100 gfx1201 sm_80 sm_90a)
+kg_test(sim_runtime SOURCES test_runtime.c LIBRARIES kg_sim_harness SIMULATE gfx90a sm_80)
+if(SIM_CUDA_INCLUDE)
+  kg_test(sim_hopper SOURCES test_hopper.c LIBRARIES kg_sim_harness sim_cuda_cuda SIMULATE sm_90a)
+endif()

@@ -1,4 +1,4 @@
-/* MFMA and WMMA. The compiler has already checked that the target has the builtin. */
+/* MFMA and WMMA. The front end has checked that the target is new enough for the builtin. */
 #include "tests/sim/isa/matrix.h"
 
 #include <stdlib.h>
@@ -63,8 +63,13 @@ static bool decode(sim_instruction *op, const sim_model *model) {
     int copies = model->generation == 11 ? 2 : 1;
     shape.counts[SIM_A] = shape.counts[SIM_B] = copies * shape.m * shape.k / shape.lanes;
     shape.counts[SIM_D] = shape.m * shape.n / shape.lanes;
-    /* Instructions of several blocks have more accumulators. */
-    if (op->operands->bytes != 4 * shape.counts[SIM_D])
+    int a_bytes = shape.counts[SIM_A] * sim_type_bytes(shape.types[SIM_A]);
+    /* Instructions of several blocks have more accumulators, and RDNA3's have more of A. */
+    if (op->operands->bytes != 4 * shape.counts[SIM_D] ||
+        sim_operand_at(op, 1 + op->variant, 0)->bytes != a_bytes)
+        return false;
+    /* CDNA3 dropped the first forms for i8 and bf16. */
+    if (a_bytes == 4 && shape.types[SIM_A] != SIM_F32 && strcmp(model->arch, "gfx90a") > 0)
         return false;
     op->detail = sim_create_matrix(&shape, model->generation == 9    ? mfma_layout
                                            : model->generation == 11 ? rdna3_layout

@@ -1,0 +1,121 @@
+/* TMA, mbarriers and wgmma. */
+#include "tests/sim/checks/product.h"
+
+#include <cuda.h>
+#include <string.h>
+
+extern const char sim_template_hopper[];
+
+enum { THREADS = 160, SHARED_BYTES = 24 * 1024, K = 61 };
+
+static lane_table table = {.lanes = 128, .k = K, .types = {"f16", "f16", "f32"}};
+
+static CUresult encode(int which, CUtensorMapDataType type, uint64_t address, uint64_t columns,
+                       uint64_t stride, uint32_t box_columns, uint32_t box_rows, int span) {
+    CUtensorMap map;
+    CUresult result = cuTensorMapEncodeTiled(
+        &map, type, 2, (void *)address, /* NOLINT(performance-no-int-to-ptr): a device address */
+        (cuuint64_t[]){columns, 128}, (cuuint64_t[]){stride}, (cuuint32_t[]){box_columns, box_rows},
+        (cuuint32_t[]){1, 1}, CU_TENSOR_MAP_INTERLEAVE_NONE, kg_log2(span / 16),
+        CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    memcpy(tensor_maps[which], &map, sizeof map);
+    return result;
+}
+
+/* A is in rows 0 to 63 of one tensor and B in the rest. Where k runs along the rows, TMA has to
+ * supply the zeros past K. */
+static void *prepare(int span, bool k_major, const char *fault) {
+    static const cute_layout result = {{4, 8, 4, 2, 2, 2}, {128, 1, 16, 64, 8, 512}};
+    fill_from_cute(&table, D, &result, 64);
+    spread_operands(&table);
+    for (int outer = 0; outer < 64; outer++) {
+        for (int k = 0; k < 64; k++) {
+            int place = k_major ? 64 * outer + k : 64 * k + outer;
+            bool present = k < K || k_major;
+            put_element(&buffers[1], place, "f16", present ? entry_of(A, outer, k) : 0);
+            put_element(&buffers[1], 4096 + place, "f16", entry_of(B, k, outer));
+        }
+    }
+    assert_int_equal(encode(0, CU_TENSOR_MAP_DATA_TYPE_FLOAT16, addresses[1], k_major ? K : 64, 128,
+                            span / 2, 64, span),
+                     CUDA_SUCCESS);
+    assert_int_equal(encode(1, CU_TENSOR_MAP_DATA_TYPE_FLOAT32, addresses[0], 8, 32, 8, 128, 16),
+                     CUDA_SUCCESS);
+    return compile_probe(sim_template_hopper,
+                         "#define SPAN %d\n#define K_MAJOR %d\n#define FAULT %s", span, k_major,
+                         fault);
+}
+
+static void every_swizzle_and_orientation(void **state) {
+    for (int span = 16; span <= 128; span *= 2) {
+        for (int k_major = 0; k_major < 2; k_major++) {
+            assert_runs(prepare(span, k_major, "NONE"), THREADS, SHARED_BYTES);
+            assert_int_equal(count_wrong_results(&table), 0);
+            assert_int_equal(sim_take_counters().matrix_instructions, 16);
+        }
+    }
+}
+
+static void missing_steps(void **state) {
+    static const char *const faults[][2] = {
+        {"NO_MBARRIER_WAIT", "the mbarrier of a bulk copy"},
+        {"TOO_MANY_BYTES", "deadlock: mbarrier.try_wait"},
+        {"NO_WGMMA_WAIT", "an asynchronous read by thread"},
+        {"NO_PROXY_FENCE", "no fence.proxy.async"},
+        {"NO_STORE_WAIT", "bulk store"},
+    };
+    for (int i = 0; i < KG_COUNT(faults); i++)
+        assert_faults(prepare(128, true, faults[i][0]), THREADS, SHARED_BYTES, faults[i][1]);
+}
+
+/* CuTe's Swizzle<B, 4, 3> flips B bits from bit 4 up, by those from bit 7 up. wgmma agrees with TMA
+ * in the test above, so this pins both. */
+static void swizzles_are_cutes(void **state) {
+    for (int i = 0; i < BUFFER_BYTES / 4; i++)
+        buffers[1].words[i] = 4 * i;
+    void *function = compile_probe(
+        "struct __align__(64) map { char bytes[128]; };"
+        "extern \"C\" __global__ void probe(buffers given, const __grid_constant__ map from) {"
+        "  extern __shared__ unsigned shared[];"
+        "  asm(\"{.reg .pred p; mbarrier.init.shared.b64 [1024], 1;"
+        "      mbarrier.arrive.expect_tx.shared.b64 _, [1024], 1024;"
+        "      cp.async.bulk.tensor.2d.shared::cta.global.mbarrier::complete_tx::bytes"
+        "          [0], [%0, {0, 0}], [1024];"
+        "      mbarrier.try_wait.parity.shared.b64 p, [1024], 0;}\" ::\"l\"(&from));"
+        "  for (int i = 0; i < 256; i++) given.out[i] = shared[i]; }",
+        " ");
+    for (int bits = 0; bits <= 3; bits++) {
+        int span = 16 << bits;
+        encode(0, CU_TENSOR_MAP_DATA_TYPE_UINT8, addresses[1], span, span, span, 1024 / span, span);
+        assert_runs(function, 1, 2048);
+        for (int byte = 0; byte < 1024; byte += 4)
+            assert_int_equal(buffers[0].words[(byte ^ (byte >> 7) % (1 << bits) << 4) / 4], byte);
+    }
+}
+
+static void tensor_map_rules(void **state) {
+    CUtensorMapDataType type = CU_TENSOR_MAP_DATA_TYPE_FLOAT16;
+    assert_int_equal(encode(0, type, addresses[1], 64, 128, 64, 64, 128), CUDA_SUCCESS);
+    assert_int_not_equal(encode(0, type, addresses[1] + 8, 64, 128, 64, 64, 128), CUDA_SUCCESS);
+    assert_int_not_equal(encode(0, type, addresses[1], 0, 128, 64, 64, 128), CUDA_SUCCESS);
+    assert_int_not_equal(encode(0, type, addresses[1], 64, 136, 64, 64, 128), CUDA_SUCCESS);
+    assert_int_not_equal(encode(0, type, addresses[1], 64, 128, 4, 64, 16), CUDA_SUCCESS);
+    assert_int_not_equal(encode(0, type, addresses[1], 64, 128, 64, 257, 128), CUDA_SUCCESS);
+    assert_int_not_equal(encode(0, type, addresses[1], 64, 128, 64, 64, 64), CUDA_SUCCESS);
+}
+
+static int open_context(void **state) {
+    CUcontext context;
+    return open_simulated_gpu(state) || cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0) ||
+           cuCtxSetCurrent(context);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_swizzle_and_orientation),
+        cmocka_unit_test(missing_steps),
+        cmocka_unit_test(swizzles_are_cutes),
+        cmocka_unit_test(tensor_map_rules),
+    };
+    return cmocka_run_group_tests(tests, open_context, NULL);
+}
