@@ -43,6 +43,15 @@ const kg_target *kg_device_target(const kg_device *device) {
     return &device->target;
 }
 
+/* By ordinal, since some drivers give every partition of a GPU the same UUID. */
+bool kg_device_is_same(const kg_device *a, const kg_device *b) {
+    if (a->target.backend != b->target.backend)
+        return false;
+    if (a->target.backend == KG_CPU)
+        return a->target.units == b->target.units;
+    return ((const kg_gpu *)a)->ordinal == ((const kg_gpu *)b)->ordinal;
+}
+
 void kg_device_stable_name(const kg_target *target, char name[KG_DEVICE_NAME_SIZE]) {
     if (target->backend == KG_CPU)
         snprintf(name, KG_DEVICE_NAME_SIZE, "cpu");

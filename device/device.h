@@ -16,6 +16,9 @@ kgen_status kg_device_open(const char *name, int threads, kg_device **device);
 void kg_device_close(kg_device *device);
 const kg_target *kg_device_target(const kg_device *device);
 
+/* Whether two opened devices are one GPU, or the CPU with equally many threads. */
+bool kg_device_is_same(const kg_device *a, const kg_device *b);
+
 /* The name that means this device in every process: "cpu", or the backend and the UUID. */
 void kg_device_stable_name(const kg_target *target, char name[KG_DEVICE_NAME_SIZE]);
 

@@ -6,6 +6,7 @@
 #include <strings.h>
 
 kgen_status kg_gpu_enter(const kg_gpu *gpu, kg_current *before) {
+    KG_TRY(kg_runtime_check_process(gpu->runtime));
     return kg_runtime_check(gpu->runtime, gpu->runtime->vendor->enter(gpu, before),
                             "select the device");
 }
@@ -117,7 +118,7 @@ static void gpu_close(kg_device *device) {
             gpu->runtime->event_destroy(gpu->events[i]);
         kg_gpu_leave(gpu, &before, 0, "");
     }
-    if (gpu->runtime->vendor->detach)
+    if (gpu->runtime->vendor->detach && kg_runtime_check_process(gpu->runtime) == KGEN_OK)
         gpu->runtime->vendor->detach(gpu);
     free(gpu);
 }

@@ -26,6 +26,7 @@ typedef struct {
     void *library;
     int release; /* major * 100 + minor */
     int devices;
+    unsigned generation; /* the kg_fork_generation that started it */
 } kg_runtime;
 
 typedef struct {
@@ -67,6 +68,9 @@ kgen_status kg_runtime_get(kg_backend backend, const kg_runtime **runtime);
 
 /* Turns a vendor's error code into a status, and `action` into "cannot ACTION: CAUSE". */
 kgen_status kg_runtime_check(const kg_runtime *runtime, int error, const char *action);
+
+/* Fails in a forked child, where a call into either vendor's runtime may hang. */
+kgen_status kg_runtime_check_process(const kg_runtime *runtime);
 
 /* 0 where there is no runtime. */
 int kg_gpu_count(kg_backend backend);

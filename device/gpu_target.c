@@ -1,6 +1,7 @@
 /* Binds a vendor's runtime and describes its devices. */
 #include "core/util.h"
 #include "device/gpu.h"
+#include "device/pool.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
@@ -18,6 +19,13 @@ kgen_status kg_runtime_check(const kg_runtime *runtime, int error, const char *a
                    runtime->vendor->title, error);
 }
 
+kgen_status kg_runtime_check_process(const kg_runtime *runtime) {
+    if (runtime->generation == kg_fork_generation())
+        return KGEN_OK;
+    return kg_fail(KGEN_DEVICE, "%s cannot be used in a process that was forked after it started",
+                   runtime->vendor->title);
+}
+
 /* Streams and pointers mean nothing to a second copy of the runtime, so the loaded one wins. */
 static void *find_library(kg_backend backend, const kg_vendor *vendor) {
     void *library = kg_library_loaded(vendor->stem);
@@ -32,6 +40,7 @@ static void *find_library(kg_backend backend, const kg_vendor *vendor) {
 static kgen_status start_runtime(kg_backend backend, kg_runtime *runtime) {
     const kg_vendor *vendor = backend == KG_HIP ? &kg_hip_vendor : &kg_cuda_vendor;
     runtime->vendor = vendor;
+    runtime->generation = kg_fork_generation();
     runtime->library = find_library(backend, vendor);
     if (!runtime->library)
         return kg_fail(KGEN_NO_DEVICE, "no %s device: %s is not installed", vendor->title,
@@ -54,7 +63,7 @@ kgen_status kg_runtime_get(kg_backend backend, const kg_runtime **runtime) {
     static _Atomic(kg_runtime *) started[KG_CUDA + 1];
     *runtime = atomic_load(&started[backend]);
     if (*runtime)
-        return KGEN_OK;
+        return kg_runtime_check_process(*runtime);
     kg_runtime *fresh = calloc(1, sizeof *fresh), *none = NULL;
     if (!fresh)
         return kg_fail_memory();
