@@ -1,4 +1,4 @@
-/* MFMA and WMMA. The front end has checked that the target is new enough for the builtin. */
+/* MFMA and WMMA. */
 #include "tests/sim/isa/matrix.h"
 
 #include <stdlib.h>
@@ -48,6 +48,17 @@ static const char *parse_type(const char *name, const sim_model *model, sim_type
     return NULL;
 }
 
+/* The front end tells MFMA from WMMA, but not one CDNA from another. */
+static bool cdna_has(const char *arch, sim_type type, int lane_bytes) {
+    if (lane_bytes == 4)
+        return type == SIM_F32 || strcmp(arch, "gfx90a") <= 0;
+    const char *since = lane_bytes > 8     ? "gfx950"
+                        : type == SIM_F16  ? "gfx908"
+                        : type == SIM_BF16 ? "gfx90a"
+                                           : "gfx942";
+    return strcmp(arch, since) >= 0;
+}
+
 static bool decode(sim_instruction *op, const sim_model *model) {
     sim_matrix shape = {.lanes = model->wave_size};
     char *rest = strstr(op->name, "32.") + 3;
@@ -68,8 +79,7 @@ static bool decode(sim_instruction *op, const sim_model *model) {
     if (op->operands->bytes != 4 * shape.counts[SIM_D] ||
         sim_operand_at(op, 1 + op->variant, 0)->bytes != a_bytes)
         return false;
-    /* CDNA3 dropped the first forms for i8 and bf16. */
-    if (a_bytes == 4 && shape.types[SIM_A] != SIM_F32 && strcmp(model->arch, "gfx90a") > 0)
+    if (model->generation == 9 && !cdna_has(model->arch, shape.types[SIM_A], a_bytes))
         return false;
     op->detail = sim_create_matrix(&shape, model->generation == 9    ? mfma_layout
                                            : model->generation == 11 ? rdna3_layout
