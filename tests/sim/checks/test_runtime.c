@@ -78,7 +78,7 @@ static void huge_allocations_are_sparse(void **state) {
 }
 
 static float time_of(void *function, unsigned blocks) {
-    void *start, *stop;
+    void *start = NULL, *stop = NULL;
     float milliseconds;
     assert_false(sim_create(0, SIM_EVENT, &start) || sim_create(0, SIM_EVENT, &stop) ||
                  sim_record(0, start, NULL) || launch(0, function, blocks, 64, 0, NULL) ||

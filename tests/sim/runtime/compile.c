@@ -77,7 +77,7 @@ static bool plan_front_end(recipe *plan, bool nvidia, int count, const char *con
         "-disable-llvm-passes", "-fno-strict-aliasing", "-gline-tables-only", "-w", "-emit-llvm",
         "-c");
     if (nvidia)
-        ADD(plan, "--cuda-feature=+ptx86", "--cuda-path-ignore-env", "--cuda-noopt-device-debug");
+        ADD(plan, "--cuda-feature=+ptx86", "--cuda-noopt-device-debug");
     else
         ADD(plan, "--no-gpu-bundle-output", "-D__HIPCC_RTC__");
     for (int i = 0; i < count && plan->count < MAX_WORDS - 16; i++) {
@@ -91,9 +91,10 @@ static bool plan_front_end(recipe *plan, bool nvidia, int count, const char *con
     plan->arch[strcspn(plan->arch, ":")] = 0;
     snprintf(plan->arch_option, sizeof plan->arch_option, "--offload-arch=%s", plan->arch);
     ADD(plan, plan->arch_option);
+    const char *common = SIM_HEADERS "/common.hip";
+    const char *own = nvidia ? SIM_HEADERS "/nvrtc.hip" : SIM_HEADERS "/hiprtc.hip";
     if (header)
-        ADD(plan, "-include", SIM_HEADERS "/common.hip", "-include",
-            nvidia ? SIM_HEADERS "/nvrtc.hip" : SIM_HEADERS "/hiprtc.hip");
+        ADD(plan, "-include", common, "-include", own);
     const sim_model *model = sim_find_model(plan->arch);
     return model && model->nvidia == nvidia;
 }

@@ -122,6 +122,7 @@ void sim_clear_faults(void) {
 
 static sim_object *any_object_on(int device) {
     sim_object *object = sim_objects;
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): HASH_DEL moves the head off what is freed */
     while (object && object->device != device)
         object = object->hh.next;
     return object;
