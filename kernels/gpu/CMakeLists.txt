@@ -1,4 +1,6 @@
-target_sources(kg_kernels PRIVATE ../layout.c ../layout_swizzle.c arch.c device.c solvers.c)
-foreach(template device numbers)
+target_sources(kg_kernels PRIVATE
+  ../layout.c ../layout_swizzle.c arch.c cost.c device.c emit.c epilogue.c fetch.c intrinsic.c
+  propose.c shape.c solvers.c tile_layouts.c tiled.c)
+foreach(template cursor device epilogue matrix numbers operand pipeline reduce repack tiled transfer)
   kg_embed(kg_kernels kg_template_gpu_${template} templates/${template}.hip)
 endforeach()

@@ -196,7 +196,8 @@ double kg_gpu_microseconds(const kg_target *target, const kg_gpu_work *work) {
     double clock_mhz = (double)(target->clock_mhz > 0 ? target->clock_mhz : arch->clock_mhz);
     double units = (double)kg_max(target->units, 1);
 
-    /* The busiest unit sets the time. Resident blocks hide each other's stalls, though not fully. */
+    /* The busiest unit sets the time. Resident blocks hide each other's stalls, though not fully.
+     */
     double queued = ceil(work->blocks / units);
     double resident = fmax(1, fmin(queued, occupancy.blocks));
     double busy = queued * work->busy_cycles;

@@ -1,4 +1,5 @@
-/* GPU architectures as data. What a device reports of itself is in kg_target, and overrides this. */
+/* GPU architectures as data. What a device reports of itself is in kg_target, and overrides this.
+ */
 #ifndef KG_KERNELS_GPU_ARCH_H
 #define KG_KERNELS_GPU_ARCH_H
 
@@ -6,13 +7,13 @@
 
 /* Families of matrix instructions; an architecture has several. */
 enum {
-    KG_MFMA = 1 << 0,        /* f32 and f16 on every CDNA */
-    KG_MFMA_CDNA1 = 1 << 1,  /* short bf16 */
-    KG_MFMA_BF16 = 1 << 2,   /* full-rate bf16 */
-    KG_MFMA_I8 = 1 << 3,     /* the i8 of CDNA 1 and 2 */
-    KG_MFMA_CDNA3 = 1 << 4,  /* double-rate i8 */
-    KG_MFMA_FNUZ = 1 << 5,   /* fp8 with no negative zero */
-    KG_MFMA_CDNA4 = 1 << 6,  /* double k, and OCP fp8 */
+    KG_MFMA = 1 << 0,       /* f32 and f16 on every CDNA */
+    KG_MFMA_CDNA1 = 1 << 1, /* short bf16 */
+    KG_MFMA_BF16 = 1 << 2,  /* full-rate bf16 */
+    KG_MFMA_I8 = 1 << 3,    /* the i8 of CDNA 1 and 2 */
+    KG_MFMA_CDNA3 = 1 << 4, /* double-rate i8 */
+    KG_MFMA_FNUZ = 1 << 5,  /* fp8 with no negative zero */
+    KG_MFMA_CDNA4 = 1 << 6, /* double k, and OCP fp8 */
     KG_WMMA_RDNA3 = 1 << 7,
     KG_WMMA_RDNA4 = 1 << 8,
     KG_MMA = 1 << 9,

@@ -1,3 +1,3 @@
-#include "kernels/solver.h"
+#include "kernels/gpu/tiled.h"
 
-const kg_solver *const kg_gpu_solvers[] = {NULL};
+const kg_solver *const kg_gpu_solvers[] = {&kg_gpu_tiled, NULL};

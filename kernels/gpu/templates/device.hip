@@ -23,12 +23,8 @@
 /* The launch's dynamic shared memory. */
 extern KG_SHARED __attribute__((aligned(1024))) char kg_shared[];
 
-template <bool FIRST, class A, class B> struct kg_choice {
-    typedef A type;
-};
-template <class A, class B> struct kg_choice<false, A, B> {
-    typedef B type;
-};
+template <bool FIRST, class A, class B> struct kg_choice { typedef A type; };
+template <class A, class B> struct kg_choice<false, A, B> { typedef B type; };
 template <bool FIRST, class A, class B> using kg_either = typename kg_choice<FIRST, A, B>::type;
 
 template <class To, class From> KG_INLINE To kg_bit_cast(From from) {
@@ -127,13 +123,14 @@ KG_INLINE unsigned kg_permute(unsigned low, unsigned high, unsigned picks) {
 
 /* The type that one instruction moves. */
 template <int BYTES>
-using kg_chunk = kg_either<(BYTES > 4), kg_vector<unsigned, (BYTES > 8 ? 4 : 2)>,
-                           kg_either<BYTES == 4, unsigned,
-                                     kg_either<BYTES == 2, unsigned short, unsigned char>>>;
+using kg_chunk = kg_either<
+    (BYTES > 4), kg_vector<unsigned, (BYTES > 8 ? 4 : 2)>,
+    kg_either<BYTES == 4, unsigned, kg_either<BYTES == 2, unsigned short, unsigned char>>>;
 
 /* A chunk in memory. Only AMD's global memory takes one that is less than naturally aligned. */
 #if KG_AMD
-template <int BYTES, int ALIGN> struct __attribute__((packed, may_alias, aligned(ALIGN))) kg_stored {
+template <int BYTES, int ALIGN>
+struct __attribute__((packed, may_alias, aligned(ALIGN))) kg_stored {
     kg_chunk<BYTES> chunk;
 };
 #else
@@ -195,15 +192,23 @@ template <int SIZE> KG_INLINE unsigned kg_gather_word(const unsigned *words, con
     } else {
         if (places[0] % 4 == 0 && places[1] == places[0] + 1 && places[2] == places[0] + 2)
             return words[places[0] / 4];
-        /* Each half also brings the neighbouring bytes, which the next word of a transpose needs. */
+        /* Each half also brings the neighbouring bytes, which the next word of a transpose needs.
+         */
         unsigned halves[2], picks = 0x5410;
         KG_UNROLL
         for (int half = 0; half < 2; half++) {
             int first = places[2 * half], second = places[2 * half + 1];
             int odd = first & 1, pair = (first % 4 ^ odd) | (4 + (second % 4 ^ odd)) << 4;
-            halves[half] = kg_permute(words[first / 4], words[second / 4], pair | (pair ^ 0x11) << 8);
+            halves[half] =
+                kg_permute(words[first / 4], words[second / 4], pair | (pair ^ 0x11) << 8);
             picks += odd * 0x22 << 8 * half;
         }
         return kg_permute(halves[0], halves[1], picks);
     }
+}
+
+/* 0 <= position < limit */
+KG_INLINE bool kg_within(kg_int position, kg_int limit) {
+    typedef kg_either<sizeof(kg_int) == 4, unsigned, unsigned long long> natural;
+    return (natural)position < (natural)limit;
 }
