@@ -56,6 +56,11 @@ static void vectors_are_seen_whole(void **state) {
     assert_int_equal(counters.all.global_loads[4], THREADS);
     assert_int_equal(counters.all.global_loads[2], 0);
     assert_int_equal(counters.all.global_stores[2], THREADS);
+    counters = passes("struct __align__(16) four { unsigned at[4]; };"
+                      "auto pick = [](four v, int i) { return v.at[i]; };"
+                      "out[t] = pick(((four *)a)[t], t % 4)");
+    assert_int_equal(counters.all.global_loads[4], THREADS);
+    assert_int_equal(buffers[0].words[5], 21);
     const char *misaligned = "uint4 v = ((uint4 *)(a + 1))[t]; out[t] = v.x";
     if (model->nvidia)
         fails(misaligned, "misaligned");
@@ -106,6 +111,29 @@ static void missing_wait(void **state) {
         fails("shared[t] = t; __builtin_amdgcn_s_barrier(); out[t] = shared[127 - t]", "fence");
 }
 
+/* These pointers are 4 and 16 bytes long on the GPU, and 8 on the host. */
+static void amd_pointers_in_memory(void) {
+    passes(
+        "struct { __attribute__((address_space(3))) unsigned *local; unsigned add;"
+        "         __amdgpu_buffer_rsrc_t buffer; } pair[2], copy[2];"
+        "for (int i = 0; i < 2; i++) {"
+        "  pair[i].local = (decltype(pair->local))(shared + 128 * i + t); pair[i].add = i;"
+        "  pair[i].buffer = __builtin_amdgcn_make_buffer_rsrc(a + i, 0, 512, describe(a, 0).w); }"
+        "__builtin_memcpy(copy, pair, sizeof pair); auto &own = copy[t % 2];"
+        "*own.local = __builtin_amdgcn_raw_buffer_load_b32(own.buffer, 4 * t, 0, 0);"
+        "out[t] = *(unsigned *)own.local + own.add + shared[t % 2 * 128 + t]");
+    for (int t = 0; t < THREADS; t++)
+        assert_int_equal(buffers[0].words[t], 2 * t + 3 * (t % 2));
+}
+
+static void pointers_in_memory(void **state) {
+    passes("unsigned local, *places[3] = {&local, shared + t, out + 128 + t};"
+           "*places[t % 3] = 127 - t; out[t] = *places[a[t] % 3]");
+    assert_reversed();
+    if (!model->nvidia)
+        amd_pointers_in_memory();
+}
+
 static void unknown_instruction(void **state) {
     assert_null(kernel("asm(\"frobnicate.b32 %0;\" ::\"n\"(1))"));
     assert_non_null(strstr(compile_log, "'frobnicate.b32' is unknown"));
@@ -139,6 +167,7 @@ int main(void) {
         cmocka_unit_test(out_of_bounds),       cmocka_unit_test(vectors_are_seen_whole),
         cmocka_unit_test(bank_conflicts),      cmocka_unit_test(missing_wait),
         cmocka_unit_test(unknown_instruction), cmocka_unit_test(lane_instructions),
+        cmocka_unit_test(pointers_in_memory),
     };
     return cmocka_run_group_tests(tests, open_simulated_gpu, NULL);
 }

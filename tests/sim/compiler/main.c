@@ -140,10 +140,9 @@ int main(int count, char **arguments) {
 
     add_entries(&job, static_shared_bytes(&job));
     for_each_instruction(&job, keep_copy_whole);
-    run_passes(&job,
-               "function(sroa,instsimplify,simplifycfg),always-inline,globaldce,"
-               "function(sroa,instsimplify,simplifycfg,adce)",
-               NULL);
+    run_passes(&job, "function(sroa,instsimplify,simplifycfg),always-inline,globaldce", NULL);
+    for_each_instruction(&job, keep_copy_whole); /* inlining copies what is passed by value */
+    run_passes(&job, "function(sroa,instsimplify,simplifycfg,adce)", NULL);
 
     LLVMSetModuleDataLayout(job.module, job.host);
     LLVMSetTarget(job.module, host_triple);
