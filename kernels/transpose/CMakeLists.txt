@@ -1,1 +1,7 @@
-target_sources(kg_kernels PRIVATE solvers.c)
+target_sources(kg_kernels PRIVATE cpu.c gpu_copy.c gpu_tile.c permutation.c solvers.c)
+foreach(name block shuffles walk)
+  kg_embed(kg_kernels kg_template_transpose_${name} templates/${name}.h)
+endforeach()
+foreach(name copy tile)
+  kg_embed(kg_kernels kg_template_transpose_${name} templates/${name}.hip)
+endforeach()

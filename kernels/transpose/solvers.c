@@ -1,3 +1,6 @@
 #include "kernels/solver.h"
 
-const kg_solver *const kg_transpose_solvers[] = {NULL};
+extern const kg_solver kg_cpu_transpose, kg_gpu_transpose, kg_gpu_copy;
+
+const kg_solver *const kg_transpose_solvers[] = {&kg_cpu_transpose, &kg_gpu_transpose, &kg_gpu_copy,
+                                                 NULL};
