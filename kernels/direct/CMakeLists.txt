@@ -1,1 +1,7 @@
-target_sources(kg_kernels PRIVATE solvers.c)
+target_sources(kg_kernels PRIVATE cpu.c gpu.c gpu_design.c solvers.c window.c)
+foreach(name direct lanes pack place)
+  kg_embed(kg_kernels kg_template_direct_${name} templates/${name}.h)
+endforeach()
+foreach(name direct lanes pack)
+  kg_embed(kg_kernels kg_template_gpu_direct_${name} templates/${name}.hip)
+endforeach()

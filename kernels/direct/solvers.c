@@ -1,3 +1,5 @@
 #include "kernels/solver.h"
 
-const kg_solver *const kg_direct_solvers[] = {NULL};
+extern const kg_solver kg_cpu_direct, kg_gpu_direct;
+
+const kg_solver *const kg_direct_solvers[] = {&kg_cpu_direct, &kg_gpu_direct, NULL};
