@@ -19,6 +19,9 @@ kgen_status kg_rig_verify(kg_rig *rig, const kg_executable *executable, size_t w
 kgen_status kg_rig_time(kg_rig *rig, const kg_executable *executable, size_t workspace_bytes,
                         int repeats, double *microseconds);
 
+/* Does now the filling that the next kg_rig_time would start with. */
+kgen_status kg_rig_prepare(kg_rig *rig, size_t workspace_bytes);
+
 /* Makes timed launches rotate through copies of the operands, so that none is in a cache. */
 void kg_rig_set_cold(kg_rig *rig, bool cold);
 

@@ -274,8 +274,7 @@ static void rotate(rotation *copies, void *operands[KG_OPERANDS]) {
                 copies->memory + copies->turn * copies->set_bytes + copies->places[operand];
 }
 
-kgen_status kg_rig_time(kg_rig *rig, const kg_executable *executable, size_t workspace_bytes,
-                        int repeats, double *microseconds) {
+kgen_status kg_rig_prepare(kg_rig *rig, size_t workspace_bytes) {
     void *operands[KG_OPERANDS];
     KG_TRY(kg_rig_operands(rig, operands));
     int64_t held = rig->workspace.size;
@@ -284,7 +283,14 @@ kgen_status kg_rig_time(kg_rig *rig, const kg_executable *executable, size_t wor
         KG_TRY(kg_buffer_poison(&rig->workspace, 0));
     if (rig->cold && !rig->copies.memory)
         KG_TRY(make_copies(rig, operands));
-    void *workspace = kg_buffer_pointer(&rig->workspace);
+    return KGEN_OK;
+}
+
+kgen_status kg_rig_time(kg_rig *rig, const kg_executable *executable, size_t workspace_bytes,
+                        int repeats, double *microseconds) {
+    KG_TRY(kg_rig_prepare(rig, workspace_bytes));
+    void *operands[KG_OPERANDS], *workspace = kg_buffer_pointer(&rig->workspace);
+    list_operands(rig, operands);
 
     KG_TRY(kg_device_timer_start(rig->device));
     for (int i = 0; i < repeats; i++) {
