@@ -1,5 +1,5 @@
 /* What kgen uses of the vendors' interfaces, declared here so that building needs none of their
- * headers. tests/device/vendor_check.cpp holds every line to the real ones.
+ * headers. tests/device/vendor_check.hpp holds every line to the real ones.
  *
  * Each call returns an int, 0 for success. Handles and device addresses are `void *`. */
 #ifndef KG_DEVICE_VENDOR_API_H

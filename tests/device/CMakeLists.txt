@@ -7,3 +7,30 @@ kg_test(device_compilers SOURCES test_compilers.c LIBRARIES kg_device_fixtures)
 foreach(compiler hiprtc5 hiprtc6 clang nvrtc)
   add_test(NAME device_compilers.${compiler} COMMAND test_device_compilers ${compiler})
 endforeach()
+
+kg_test(device_gpu SOURCES test_gpu.c LIBRARIES kg_device_fixtures SIMULATE gfx942 sm_80 sm_90a)
+foreach(version 5 7)
+  add_test(NAME device_gpu.hip${version}
+           COMMAND ${PROJECT_SOURCE_DIR}/scripts/simulate gfx90a $<TARGET_FILE:test_device_gpu>)
+  set_tests_properties(device_gpu.hip${version} PROPERTIES ENVIRONMENT
+                       "KGEN_BUILD=${PROJECT_BINARY_DIR};KGEN_BUILT=1;KGEN_SIM_HIP=${version}")
+endforeach()
+
+# kg_check_headers(NAME OPTION..) holds our declarations to one set of a vendor's headers.
+find_program(KGEN_CXX NAMES c++ g++ clang++ REQUIRED)
+function(kg_check_headers name)
+  add_test(NAME device_headers.${name}
+           COMMAND ${KGEN_CXX} -std=c++17 -fsyntax-only -I${PROJECT_SOURCE_DIR} ${ARGN}
+                   ${CMAKE_CURRENT_SOURCE_DIR}/vendor_check.hpp)
+endfunction()
+
+kg_check_headers(hip -D__HIP_PLATFORM_AMD__)
+find_path(KGEN_CUDA_HEADERS nvrtc.h PATHS /usr/local/cuda/include ${KGEN_TOOLS}/cuda/include)
+if(KGEN_CUDA_HEADERS)
+  kg_check_headers(cuda -DCHECK_CUDA -I${KGEN_CUDA_HEADERS})
+endif()
+set(KGEN_HIP_HEADERS "" CACHE STRING "Include folders of further HIP releases to check against")
+foreach(folder ${KGEN_HIP_HEADERS})
+  string(MAKE_C_IDENTIFIER ${folder} name)
+  kg_check_headers(hip${name} -D__HIP_PLATFORM_AMD__ -I${folder})
+endforeach()

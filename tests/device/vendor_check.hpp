@@ -9,7 +9,7 @@
 template <class Ours, class Theirs> constexpr bool alike() {
     using pointee = std::remove_cv_t<std::remove_pointer_t<Ours>>;
     if constexpr (!std::is_pointer_v<Ours> || std::is_void_v<pointee>)
-        return sizeof(Ours) == sizeof(Theirs) && // NOLINT(bugprone-sizeof-expression): on purpose
+        return sizeof(Ours) == sizeof(Theirs) &&
                std::is_floating_point_v<Ours> == std::is_floating_point_v<Theirs>;
     else
         return std::is_pointer_v<Theirs> && alike<pointee, std::remove_pointer_t<Theirs>>();
@@ -40,7 +40,7 @@ static_assert(+CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES == KG_CUDA_MAX_DY
 static_assert(sizeof(CUuuid) == 16);
 KG_RTC_CALLS(TWIN)
 #else
-#define __HIP_DISABLE_CPP_FUNCTIONS__ // NOLINT(bugprone-reserved-identifier,cert-*): HIP's switch
+#define __HIP_DISABLE_CPP_FUNCTIONS__
 #include <hip/hip_runtime_api.h>
 
 #define TWIN(name, hip, cuda, parameters) OWN(name, hip, parameters)
