@@ -10,9 +10,6 @@
 extern const char kg_template_cpu_vector[], kg_template_cpu_elements[],
     kg_template_cpu_activation[];
 
-#define AVX2 "-mavx2 -mfma -mf16c"
-#define AVX512 "-mfma -mf16c -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512"
-
 #ifdef __aarch64__
 enum { PORTABLE_REGISTERS = 32 };
 #else
@@ -22,12 +19,12 @@ enum { PORTABLE_REGISTERS = 16 };
 enum { TYPICAL_MHZ = 3000 };
 
 static const kg_cpu_isa isas[] = {
-    {"portable", "", 4, PORTABLE_REGISTERS, false, false},
-    {"avx2", AVX2, 8, 16, false, false},
-    {"avx2-vnni", AVX2 " -mavxvnni", 8, 16, true, false},
-    {"avx512", AVX512, 16, 32, false, false},
-    {"avx512-vnni", AVX512 " -mavx512vnni", 16, 32, true, false},
-    {"avx512-bf16", AVX512 " -mavx512vnni -mavx512bf16", 16, 32, true, true},
+    {"portable", 4, PORTABLE_REGISTERS, false, false},
+    {"avx2", 8, 16, false, false},
+    {"avx2-vnni", 8, 16, true, false},
+    {"avx512", 16, 32, false, false},
+    {"avx512-vnni", 16, 32, true, false},
+    {"avx512-bf16", 16, 32, true, true},
 };
 
 static const int64_t typical_cache_bytes[] = {32 << 10, 512 << 10, 16 << 20};
@@ -64,12 +61,20 @@ double kg_cpu_cycles_to_us(const kg_target *target, double cycles) {
     return cycles / (double)(target->clock_mhz > 0 ? target->clock_mhz : TYPICAL_MHZ);
 }
 
-void kg_cpu_vector_layer(kg_source *source, const kg_task *task, int lanes) {
-    const kg_cpu_isa *isa = kg_cpu_isa_of(&task->target);
-    kg_source_option(source, "-ffp-contract=fast");
-    if (isa->options[0])
-        kg_source_option(source, isa->options);
+double kg_cpu_memory_cycles(const kg_target *target, double bytes, double footprint) {
+    double width = kg_cpu_isa_of(target)->lanes > 8 ? 2 : 1;
+    const double bytes_per_cycle[] = {64 * width, 28 * width, 16, 6};
+    int level = 0;
+    while (level < 3 && footprint > (double)kg_cpu_cache_bytes(target, level + 1))
+        level++;
+    return bytes / bytes_per_cycle[level];
+}
 
+double kg_cpu_launch_cycles(int64_t parts) {
+    return parts > 1 ? 2000 + 100 * (double)parts : 20;
+}
+
+void kg_cpu_vector_layer(kg_source *source, const kg_task *task, int lanes) {
     unsigned dtypes = 0;
     for (int operand = 0; operand < KG_OPERANDS; operand++)
         if (task->problem.tensors[operand].present)

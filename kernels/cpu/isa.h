@@ -6,8 +6,7 @@
 
 typedef struct {
     const char *arch;
-    const char *options; /* for the compiler */
-    int lanes;           /* 32-bit lanes in the widest vector */
+    int lanes; /* 32-bit lanes in the widest vector */
     int registers;
     bool byte_dot; /* VNNI */
     bool bf16_dot;
@@ -21,7 +20,14 @@ int64_t kg_cpu_cache_bytes(const kg_target *target, int level);
 
 double kg_cpu_cycles_to_us(const kg_target *target, double cycles);
 
-/* Once per source, before any scope: sets the compiler options, defines kg_int and LANES, and
+/* For one core to read `bytes` in sequence, out of `footprint` bytes that are used over and over.
+ */
+double kg_cpu_memory_cycles(const kg_target *target, double bytes, double footprint);
+
+/* To start a launch and wait for all of its parts. */
+double kg_cpu_launch_cycles(int64_t parts);
+
+/* Once per source, before any scope: defines kg_int and LANES, and
  * appends templates/vector.h and templates/elements.h. `lanes` is the ISA's, or 8 on AVX-512. */
 void kg_cpu_vector_layer(kg_source *source, const kg_task *task, int lanes);
 

@@ -1,3 +1,3 @@
-#include "kernels/solver.h"
+#include "kernels/cpu/tiled.h"
 
-const kg_solver *const kg_cpu_solvers[] = {NULL};
+const kg_solver *const kg_cpu_solvers[] = {&kg_cpu_tiled_solver, &kg_cpu_dot_solver, NULL};

@@ -18,8 +18,9 @@ typedef long long kg_int;
 #define X86 0
 #endif
 
-/* All may be read from and written to any address. */
-#define VECTOR(bytes) __attribute__((vector_size(bytes), aligned(1), may_alias))
+/* All may be read from and written to any address, as kernels compile without strict aliasing. */
+#define VECTOR(bytes) __attribute__((vector_size(bytes), aligned(1)))
+#define ALIGNED __attribute__((aligned(4 * LANES)))
 typedef float vf32 VECTOR(4 * LANES);
 typedef int vi32 VECTOR(4 * LANES);
 typedef unsigned vu32 VECTOR(4 * LANES);

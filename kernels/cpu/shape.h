@@ -1,0 +1,72 @@
+/* What the CPU solvers need to know of a contraction, cheap enough to work out for each tiling. */
+#ifndef KG_KERNELS_CPU_SHAPE_H
+#define KG_KERNELS_CPU_SHAPE_H
+
+#include "kernels/cpu/isa.h"
+
+/* How one view moves along one index, with neighbouring axes merged where that view allows. */
+typedef struct {
+    int axes;
+    int64_t step, extent; /* of the innermost axis */
+    bool bounded;         /* whether a bound changes along that axis */
+    int64_t straight;     /* how many values are evenly spaced in memory, whatever the bounds */
+    int64_t longest;      /* the greatest extent of an axis */
+} kg_walk;
+
+typedef struct {
+    kg_operand view;
+    kg_dtype dtype;
+    bool has_bounds;
+    kg_walk x, k; /* x is m for a, and n for b */
+} kg_side;
+
+/* Vectors lie along n. With `swap`, that is the contraction's m. */
+typedef struct {
+    const kg_contraction *contraction;
+    bool swap;
+    int64_t batch, m, n, k;
+    kg_side a, b;
+    kg_walk out; /* along n */
+} kg_shape;
+
+kg_shape kg_shape_of(const kg_contraction *contraction, bool swap);
+
+/* The contraction with the most work; the tilings that are proposed suit this one. */
+const kg_contraction *kg_main_contraction(const kg_task *task);
+
+/* The bytes that a, b and out hold. */
+double kg_footprint(const kg_shape *shape);
+
+/* The same as in templates/products.h. */
+typedef enum { KG_FLOATS, KG_INTEGERS, KG_INT_PAIRS, KG_BYTE_QUADS, KG_BF16_PAIRS } kg_product;
+
+/* How many values of k share a 32-bit word. */
+int kg_product_group(kg_product product);
+
+/* How the work is cut into jobs, and the jobs dealt to parts. */
+typedef struct {
+    int64_t share[KG_INDICES];  /* one job's length along m, n and k */
+    int64_t pieces[KG_INDICES]; /* how many shares each index has */
+    int64_t jobs, parts;
+} kg_split;
+
+/* `wanted` holds the parts, then the pieces of m, n and k. Shares are multiples of `units`. */
+kg_split kg_split_of(const kg_shape *shape, const int32_t wanted[KG_INDICES],
+                     const int64_t units[KG_INDICES]);
+
+enum { KG_MAX_SPLITS = 12 };
+
+/* The values of `wanted` worth trying, given the tile's size; returns how many. */
+int kg_list_splits(const kg_task *task, const kg_shape *shape, int64_t rows, int64_t columns,
+                   int32_t splits[KG_MAX_SPLITS][KG_INDICES]);
+
+/* The workspace for the sums of all slices of k; 0 where there is one slice. */
+double kg_partial_bytes(const kg_shape *shape, const kg_split *split);
+
+/* Starting the parts, and adding up the slices of k. */
+double kg_split_cycles(const kg_task *task, const kg_shape *shape, const kg_split *split);
+
+/* Cycles per vector of results, on top of a plain store. */
+double kg_finish_cycles(const kg_task *task, const kg_shape *shape, int lanes);
+
+#endif

@@ -1,0 +1,107 @@
+/* Cache blocks. For each block of k, one operand's block stays in the cache while the other goes
+ * by in strips: with KEEP_A, a stays and b goes by one panel at a time. */
+struct SCOPED(block) {
+    kg_int m, m_end, n, n_end, k, depth;
+    char *scratch; /* this part's share of the workspace, which begins with a segment of zeros */
+};
+
+/* Makes rows ready for the tiles; returns where the first begins. */
+INLINE const char *SCOPED(ready_a)(ARGS, kg_int batch, const struct SCOPED(block) * block, kg_int m,
+                                   kg_int rows) {
+#if PACK_A
+    LEFT(pack)(args, batch, m, rows, block->k, block->depth, (float *)(block->scratch + A_SCRATCH));
+#elif INDIRECT
+    LEFT(point)
+    (args, batch, m, rows, block->k, block->depth, SEGMENT, KG_DIV(BLOCK_K, SEGMENT), ROWS,
+     block->scratch, (const char **)(block->scratch + A_SCRATCH));
+#else
+    return LEFT(place)(args, batch, m, block->k);
+#endif
+    return block->scratch + A_SCRATCH;
+}
+
+INLINE const char *SCOPED(ready_b)(ARGS, kg_int batch, const struct SCOPED(block) * block, kg_int n,
+                                   kg_int columns) {
+#if PACK_B
+    /* The step before each panel is spare. */
+    char *panels = block->scratch + B_SCRATCH + VECTORS * sizeof(vf32);
+    RIGHT(pack)(args, batch, n, columns, block->k, block->depth, (float *)panels);
+#if PRODUCT == BYTE_QUADS
+    /* It takes what cancels the offset of a's bytes. */
+    for (kg_int panel = 0; panel * VECTORS * LANES < columns; panel++) {
+        vf32 *words = (vf32 *)(panels + panel * B_TILE_BYTES), excess[VECTORS] = {{0}};
+        for (kg_int i = 0; i < CEIL_DIV(block->depth, GROUP) * VECTORS; i += VECTORS)
+            UNROLLED for (int v = 0; v < VECTORS; v++) {
+                excess[v] = multiply_add(excess[v], (vf32)splat_int(BYTE_OFFSETS), words[i + v]);
+            }
+        UNROLLED for (int v = 0; v < VECTORS; v++) words[v - VECTORS] = (vf32)(-(vu32)excess[v]);
+    }
+#endif
+    return panels;
+#else
+    return RIGHT(place)(args, batch, n, block->k);
+#endif
+}
+
+/* The tiles of rows [m, m_end) and columns [n, n_end), row after row. */
+INLINE void SCOPED(run_strip)(ARGS, struct SCOPED(tile) * tile, const char *a, const char *b,
+                              kg_int m, kg_int m_end, kg_int n, kg_int n_end) {
+    vf32 *sums = tile->sums;
+    for (kg_int i = m; i < m_end; i += ROWS, a += A_TILE_BYTES) {
+        const char *panel = b;
+        for (kg_int j = n; j < n_end; j += VECTORS * LANES, panel += B_TILE_BYTES) {
+            tile->a = a;
+            tile->b = panel;
+            tile->m = i;
+            tile->n = j;
+            tile->rows = least(ROWS, m_end - i);
+            tile->columns = least(VECTORS * LANES, n_end - j);
+            SCOPED(any_tile)(args, tile);
+            if (!ONE_BLOCK_OF_K)
+                tile->sums = sums += ROWS * VECTORS;
+        }
+    }
+}
+
+INLINE void SCOPED(run_block)(ARGS, struct job job, const struct SCOPED(block) * block) {
+    struct SCOPED(tile) tile;
+    tile.sums = (vf32 *)(block->scratch + SUMS);
+    tile.batch = job.batch;
+    tile.slice = job.slice;
+    tile.steps = CEIL_DIV(block->depth, GROUP);
+    tile.is_first = block->k == job.k;
+    tile.is_last = block->k + block->depth == job.k_end;
+#if KEEP_A
+    const char *a = SCOPED(ready_a)(args, job.batch, block, block->m, block->m_end - block->m);
+    for (kg_int n = block->n; n < block->n_end; n += VECTORS * LANES) {
+        kg_int end = least(n + VECTORS * LANES, block->n_end);
+        const char *b = SCOPED(ready_b)(args, job.batch, block, n, end - n);
+        SCOPED(run_strip)(args, &tile, a, b, block->m, block->m_end, n, end);
+    }
+#else
+    const char *b = SCOPED(ready_b)(args, job.batch, block, block->n, block->n_end - block->n);
+    for (kg_int m = block->m; m < block->m_end; m += STRIP_ROWS) {
+        kg_int end = least(m + STRIP_ROWS, block->m_end);
+        const char *a = SCOPED(ready_a)(args, job.batch, block, m, end - m);
+        SCOPED(run_strip)(args, &tile, a, b, m, end, block->n, block->n_end);
+    }
+#endif
+}
+
+INLINE void SCOPED(run_job)(ARGS, struct job job, int part) {
+    struct SCOPED(block) block;
+    block.scratch = (char *)args->workspace + SCRATCH + part * SCRATCH_BYTES;
+#if INDIRECT
+    __builtin_memset(block.scratch, 0, 4 * SEGMENT);
+#endif
+    for (block.n = job.n; block.n < job.n_end; block.n += BLOCK_N) {
+        block.n_end = least(block.n + BLOCK_N, job.n_end);
+        for (block.m = job.m; block.m < job.m_end; block.m += BLOCK_M) {
+            block.m_end = least(block.m + BLOCK_M, job.m_end);
+            for (block.k = job.k; block.k < job.k_end; block.k += BLOCK_K) {
+                block.depth = least(BLOCK_K, job.k_end - block.k);
+                SCOPED(run_block)(args, job, &block);
+            }
+        }
+    }
+}

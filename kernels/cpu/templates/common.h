@@ -1,0 +1,47 @@
+/* What the contraction templates share. */
+#define ARGS const struct arguments *restrict args
+#define BELOW(value, limit) ((unsigned long long)(value) < (unsigned long long)(limit))
+#define CEIL_DIV(a, b) KG_DIV((a) + (b)-1, b)
+#define LINE_BYTES 64
+
+/* Takes a copy, which can live in registers although `square` was filled by a loop. */
+INLINE void store_transposed(float *to, kg_int stride, const vf32 square[LANES]) {
+    vf32 rows[LANES];
+    UNROLLED for (int l = 0; l < LANES; l++) {
+        rows[l] = square[l];
+    }
+    transpose_lanes(rows);
+    UNROLLED for (int l = 0; l < LANES; l++) {
+        *(vf32 *)(to + l * stride) = rows[l];
+    }
+}
+
+/* The first of `count` things that falls to a part. */
+INLINE kg_int share_start(kg_int count, int part, kg_int parts) {
+    return KG_DIV(count, parts) * part + least(part, KG_MOD(count, parts));
+}
+
+/* `count` lanes that lie `step` elements apart. */
+INLINE vf32 load_run(const void *from, kg_int step, int count, int dtype) {
+    if (__builtin_constant_p(step) && step == 0)
+        return load_splat(from, dtype);
+    if (__builtin_constant_p(step) && step == 1)
+        return load_first(from, count, dtype);
+    return count == LANES ? load_stepped(from, step, dtype)
+                          : load_where(from, step, LANE_INDEX < count, dtype);
+}
+
+/* The part of a contraction that one job computes. */
+struct job {
+    kg_int batch, slice, m, m_end, n, n_end, k, k_end;
+};
+
+/* Stops the compiler from loading a vector again for each use. */
+#if X86
+#define KEEP_IN_REGISTER(vector) __asm__("" : "+v"(vector))
+#else
+#define KEEP_IN_REGISTER(vector) (void)0
+#endif
+
+#define PRAGMA(text) _Pragma(#text)
+#define UNROLLED_BY(count) PRAGMA(GCC unroll count)

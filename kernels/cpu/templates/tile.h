@@ -1,0 +1,133 @@
+/* A register tile: each step of k broadcasts a word of every row of a, and multiplies it by
+ * VECTORS vectors of b.
+ *
+ * Vectors are always whole. Where the columns end inside one, it is moved back to end with them,
+ * so there are no masks. Between blocks of k the sums wait in the workspace, tile after tile. */
+struct SCOPED(tile) {
+    const char *a; /* words, or with INDIRECT the table of where its rows begin */
+    const char *b;
+    vf32 *sums;
+    kg_int batch, slice, m, n, steps;
+    int rows, columns, is_first, is_last;
+};
+
+/* Where vector `v` begins, from the tile's first column. */
+INLINE kg_int SCOPED(column)(ARGS, int v, int columns) {
+    return N_SIZE < LANES ? 0 : least(v * LANES, columns - LANES);
+}
+
+/* Returns where b has got to. */
+INLINE const char *SCOPED(multiply)(ARGS, vf32 sums[ROWS][VECTORS], const char *const a[ROWS],
+                                    const char *b, kg_int steps, int height, int width,
+                                    int columns) {
+    const kg_int b_step = PACK_B ? VECTORS * sizeof(vf32) : B_STEP_BYTES;
+    const int b_bytes = width * LANES * (PACK_B ? 4 : SIZE_OF(B_TYPE));
+    UNROLLED_BY(UNROLL) for (kg_int k = 0; k < steps; k++, b += b_step) {
+        vf32 right[VECTORS];
+        UNROLLED for (int v = 0; v < width; v++) {
+            right[v] = PACK_B ? ((const vf32 *)b)[v]
+                              : load(AT(b, SCOPED(column)(args, v, columns), B_TYPE), B_TYPE);
+            if (height > 1)
+                KEEP_IN_REGISTER(right[v]);
+        }
+        UNROLLED for (int line = 0; line < (PREFETCH ? b_bytes : 0); line += LINE_BYTES) {
+            __builtin_prefetch(b + PREFETCH + line);
+        }
+        UNROLLED for (int r = 0; r < height; r++) {
+            vf32 left = splat(*(const float *)(a[r] + k * A_STEP_BYTES));
+            UNROLLED for (int v = 0; v < width; v++) {
+                sums[r][v] = multiply_add(sums[r][v], left, right[v]);
+            }
+        }
+    }
+    return b;
+}
+
+/* The way out for a tile whose results cannot be stored straight from registers. */
+NOINLINE void SCOPED(deliver_tile)(ARGS, const struct SCOPED(tile) * tile, const vf32 *sums) {
+    ROLLED for (int v = 0; v * LANES < tile->columns; v++) {
+        kg_int repeated = v * LANES - SCOPED(column)(args, v, tile->columns);
+        RESULT(deliver)
+        (args, (const float *)(sums + v) + repeated, VECTORS * LANES, tile->slice, tile->batch,
+         tile->m, tile->rows, tile->n + v * LANES, least(LANES, tile->columns - v * LANES));
+    }
+}
+
+/* `height` rows and `width` vectors of registers, of which `rows` and `columns` are wanted. */
+INLINE void SCOPED(run_tile)(ARGS, const struct SCOPED(tile) * tile, int height, int width,
+                             int rows, int columns) {
+    const kg_int batch = tile->batch, m = tile->m, n = tile->n + SCOPED(column)(args, 0, columns);
+    const int is_last = ONE_BLOCK_OF_K || tile->is_last;
+    const int puts = is_last && ACTIVATION <= KG_RELU && RESULT(can_put)(args, tile->n, columns);
+    if (PREFETCH_OUT && is_last)
+        ROLLED for (int r = 0; r < rows; r++) {
+            const char *out = RESULT(out)(args, batch, m + r, n);
+            UNROLLED for (int line = 0; line < width * LANES * OUT_BYTES; line += LINE_BYTES) {
+                __builtin_prefetch(out + line, 1);
+            }
+        }
+
+    ALIGNED vf32 sums[ROWS][VECTORS], spilled[ROWS * VECTORS + 1];
+    const vf32 *earlier = ONE_BLOCK_OF_K || tile->is_first ? 0 : tile->sums;
+#define EACH_SUM UNROLLED for (int r = 0; r < height; r++) UNROLLED for (int v = 0; v < width; v++)
+    if (earlier)
+        EACH_SUM sums[r][v] = earlier[r * VECTORS + v];
+    else
+        EACH_SUM sums[r][v] = (vf32){0};
+#if PRODUCT == BYTE_QUADS
+    EACH_SUM sums[r][v] = add_sums(sums[r][v], ((const vf32 *)tile->b)[v - VECTORS]);
+#endif
+
+    const char *a[ROWS], *b = tile->b;
+    const kg_int steps = ONE_BLOCK_OF_K && SPLIT_K == 1 ? CEIL_DIV(K_SIZE, GROUP) : tile->steps;
+#if INDIRECT
+    const char *const *table = (const char *const *)tile->a;
+    ROLLED for (kg_int k = 0; k < steps; k += SEGMENT, table += ROWS) {
+        UNROLLED for (int r = 0; r < height; r++) a[r] = table[r];
+        b = SCOPED(multiply)(args, sums, a, b, SEGMENT, height, width, columns);
+    }
+#else
+    UNROLLED for (int r = 0; r < height; r++) a[r] = tile->a + least(r, rows - 1) * A_ROW_BYTES;
+    SCOPED(multiply)(args, sums, a, b, steps, height, width, columns);
+#endif
+
+    if (puts) {
+        EACH_SUM if (r < rows && v * LANES < columns) {
+            kg_int skip = SCOPED(column)(args, v, columns) - SCOPED(column)(args, 0, columns);
+            RESULT(put)(args, sums[r][v], batch, m + r, n, skip);
+        }
+        return;
+    }
+    vf32 *later = is_last ? spilled : tile->sums;
+    EACH_SUM later[r * VECTORS + v] = sums[r][v];
+#undef EACH_SUM
+    if (is_last)
+        SCOPED(deliver_tile)(args, tile, spilled);
+}
+
+/* Edges have smaller tiles of their own. With EXACT_EDGES they do no work that is not wanted. */
+#define TILE_OF(name, height, breadth)                                              \
+    NOINLINE void SCOPED(name)(ARGS, const struct SCOPED(tile) * tile) {            \
+        SCOPED(run_tile)                                                            \
+        (args, tile, height, (breadth + LANES - 1) / LANES,                         \
+         EXACT_EDGES ? height : tile->rows, EXACT_EDGES ? breadth : tile->columns); \
+    }
+TILE_OF(whole_tile, ROWS, VECTORS *LANES)
+TILE_OF(bottom_tile, EDGE_ROWS, VECTORS *LANES)
+TILE_OF(right_tile, ROWS, EDGE_COLUMNS)
+TILE_OF(corner_tile, EDGE_ROWS, EDGE_COLUMNS)
+#undef TILE_OF
+
+INLINE void SCOPED(any_tile)(ARGS, const struct SCOPED(tile) * tile) {
+    int is_bottom = EDGE_ROWS && (tile->rows <= EDGE_ROWS || (EXACT_EDGES && M_SIZE < ROWS));
+    int is_right = EDGE_COLUMNS &&
+                   (tile->columns <= EDGE_COLUMNS || (EXACT_EDGES && N_SIZE < VECTORS * LANES));
+    if (is_bottom && is_right && EXACT_EDGES)
+        SCOPED(corner_tile)(args, tile);
+    else if (is_bottom)
+        SCOPED(bottom_tile)(args, tile);
+    else if (is_right)
+        SCOPED(right_tile)(args, tile);
+    else
+        SCOPED(whole_tile)(args, tile);
+}

@@ -1,0 +1,274 @@
+/* Register tiles and cache blocks, for any contraction. */
+#include "kernels/cpu/tiled.h"
+
+#include "core/util.h"
+#include "kernels/cpu/emit.h"
+
+extern const char kg_template_cpu_tile[], kg_template_cpu_blocks[];
+
+enum { LARGEST_BLOCK = 1 << 24, LINE_BYTES = 64, STRIP_ROWS = 48, MAX_WORKSPACE = 1 << 30 };
+
+static const kg_parameter parameters[TILED_PARAMETERS] = {
+    [TILED_SWAP] = {"swap", 0, 1, 0},
+    [TILED_LANES] = {"lanes", 4, 16, 8},
+    [TILED_ROWS] = {"rows", 1, KG_MAX_ROWS, 4},
+    [TILED_VECTORS] = {"vectors", 1, 8, 2},
+    [TILED_GROUPED] = {"grouped", 0, 1, 0},
+    [TILED_PACK_A] = {"pack_a", 0, 1, 1},
+    [TILED_PACK_B] = {"pack_b", 0, 1, 1},
+    [TILED_KEEP_A] = {"keep_a", 0, 1, 0},
+    [TILED_BLOCK_M] = {"block_m", 1, LARGEST_BLOCK, 1024},
+    [TILED_BLOCK_N] = {"block_n", 1, LARGEST_BLOCK, 256},
+    [TILED_BLOCK_K] = {"block_k", 1, 1 << 16, 256},
+    [TILED_UNROLL] = {"unroll", 1, 8, 1},
+    [TILED_PREFETCH] = {"prefetch", 0, 1 << 16, 0},
+    [TILED_PREFETCH_OUT] = {"prefetch_out", 0, 1, 0},
+    [TILED_PARTS] = {"parts", 1, KG_MAX_THREADS, 1},
+    [TILED_SPLIT_M] = {"split_m", 1, KG_MAX_THREADS, 1},
+    [TILED_SPLIT_N] = {"split_n", 1, KG_MAX_THREADS, 1},
+    [TILED_SPLIT_K] = {"split_k", 1, KG_MAX_THREADS, 1},
+};
+
+kg_product kg_tiled_product(const kg_task *task, bool grouped) {
+    const kg_cpu_isa *isa = kg_cpu_isa_of(&task->target);
+    kg_dtype dtype = task->problem.tensors[KG_A].dtype;
+    if (dtype == KG_I8)
+        return !grouped ? KG_INTEGERS : isa->byte_dot ? KG_BYTE_QUADS : KG_INT_PAIRS;
+    return grouped && dtype == KG_BF16 && isa->bf16_dot ? KG_BF16_PAIRS : KG_FLOATS;
+}
+
+int64_t kg_tiled_registers(kg_product product, int64_t rows, int64_t vectors) {
+    int spare = product == KG_INTEGERS ? 3 : product == KG_INT_PAIRS ? 2 : 1;
+    return rows * vectors + (rows > 1 ? vectors : 1) + spare;
+}
+
+static bool is_matrix(const kg_side *side) {
+    return !side->has_bounds && side->x.axes <= 1 && side->k.axes <= 1;
+}
+
+bool kg_tiled_can_leave_a(const kg_shape *shape, kg_product product) {
+    const kg_side *a = &shape->a;
+    if (product == KG_BF16_PAIRS)
+        return is_matrix(a) && a->k.step == 1 && shape->k % 2 == 0;
+    return a->dtype == KG_F32 && !a->k.bounded && (!a->has_bounds || a->k.step == 1);
+}
+
+bool kg_tiled_can_leave_b(const kg_shape *shape, kg_product product, int lanes) {
+    return is_matrix(&shape->b) && shape->b.x.step == 1 && shape->n >= lanes &&
+           kg_product_group(product) == 1;
+}
+
+/* The least multiple of `unit` that covers `length` in as few blocks as `wanted` does. */
+static int64_t even_block(int64_t length, int64_t wanted, int64_t unit) {
+    return kg_round_up(kg_ceil_div(length, kg_ceil_div(length, kg_round_up(wanted, unit))), unit);
+}
+
+static int64_t largest_divisor(int64_t value, int64_t limit) {
+    int64_t divisor = kg_min(value, limit);
+    while (value % divisor != 0)
+        divisor--;
+    return divisor;
+}
+
+/* A generic kernel, and a plan that holds the template several times, make do with few tiles. */
+static void choose_edges(const kg_task *task, kg_tiled *tiled) {
+    tiled->exact_edges = !task->generic && task->contraction_count == 1;
+    if (tiled->exact_edges) {
+        tiled->edge_rows = tiled->shape.m % tiled->rows;
+        tiled->edge_columns = tiled->shape.n % tiled->columns;
+    } else if (task->contraction_count == 1) {
+        tiled->edge_rows = tiled->rows / 2;
+        tiled->edge_columns = tiled->vectors / 2 * tiled->lanes;
+    }
+}
+
+kg_tiled kg_tiled_of(const kg_task *task, const kg_shape *shape, const int32_t values[]) {
+    kg_tiled tiled = {.shape = *shape,
+                      .product = kg_tiled_product(task, values[TILED_GROUPED]),
+                      .lanes = values[TILED_LANES],
+                      .rows = values[TILED_ROWS],
+                      .vectors = values[TILED_VECTORS],
+                      .columns = values[TILED_VECTORS] * values[TILED_LANES],
+                      .keep_a = values[TILED_KEEP_A]};
+    tiled.group = kg_product_group(tiled.product);
+    tiled.pack_a = values[TILED_PACK_A] || !kg_tiled_can_leave_a(shape, tiled.product);
+    tiled.pack_b = values[TILED_PACK_B] || !kg_tiled_can_leave_b(shape, tiled.product, tiled.lanes);
+    tiled.indirect = !tiled.pack_a && !is_matrix(&shape->a);
+    tiled.strip_rows = STRIP_ROWS / tiled.rows * tiled.rows;
+    choose_edges(task, &tiled);
+
+    int64_t k_unit = tiled.pack_a || tiled.pack_b ? tiled.lanes * tiled.group : 1;
+    if (tiled.indirect)
+        k_unit = tiled.segment = largest_divisor(shape->a.k.extent, values[TILED_BLOCK_K]);
+    const int64_t units[KG_INDICES] = {1, tiled.rows, tiled.columns, k_unit};
+    tiled.split = kg_split_of(shape, &values[TILED_PARTS], units);
+
+    const int64_t *share = tiled.split.share;
+    tiled.block_k = even_block(share[KG_K], values[TILED_BLOCK_K], k_unit);
+    tiled.k_blocks = kg_ceil_div(share[KG_K], tiled.block_k);
+    tiled.block_m = even_block(share[KG_M], values[TILED_BLOCK_M], tiled.rows);
+    tiled.block_n = even_block(share[KG_N], values[TILED_BLOCK_N], tiled.columns);
+    /* The operand that goes by is blocked only to bound the sums that wait. */
+    if (tiled.k_blocks == 1 && tiled.keep_a)
+        tiled.block_n = share[KG_N];
+    else if (tiled.k_blocks == 1)
+        tiled.block_m = share[KG_M];
+    return tiled;
+}
+
+/* Offsets in one part's share of the workspace, which begins with the zeros. */
+typedef struct {
+    int64_t a_pitch, b_pitch; /* in words */
+    int64_t a_tile_bytes;
+    int64_t a, b, sums, bytes;
+} scratch;
+
+static scratch scratch_of(const kg_tiled *tiled) {
+    enum { LINE_WORDS = LINE_BYTES / 4 };
+    /* Packing writes whole squares. An odd number of lines keeps rows out of each other's sets. */
+    int64_t words = kg_round_up(kg_ceil_div(tiled->block_k, tiled->group), tiled->lanes);
+    scratch at = {.a_pitch = kg_round_up(words, LINE_WORDS) | LINE_WORDS,
+                  .b_pitch = (words + 1) * tiled->columns};
+    int64_t a_tiles = (tiled->keep_a ? tiled->block_m : tiled->strip_rows) / tiled->rows;
+    int64_t a_bytes = 0, b_bytes = 0;
+    if (tiled->pack_a) {
+        at.a_tile_bytes = 4 * at.a_pitch * tiled->rows;
+        a_bytes = a_tiles * at.a_tile_bytes + 4 * at.a_pitch * tiled->lanes;
+    } else if (tiled->indirect) {
+        at.a_tile_bytes = (int64_t)sizeof(void *) * tiled->block_k / tiled->segment * tiled->rows;
+        a_bytes = a_tiles * at.a_tile_bytes;
+    }
+    if (tiled->pack_b)
+        b_bytes = 4 * at.b_pitch * (tiled->keep_a ? 1 : tiled->block_n / tiled->columns);
+    at.a = kg_round_up(4 * tiled->segment, LINE_BYTES);
+    at.b = at.a + kg_round_up(a_bytes, LINE_BYTES);
+    at.sums = at.b + kg_round_up(b_bytes, LINE_BYTES);
+    int64_t sums_bytes = tiled->k_blocks > 1 ? 4 * tiled->block_m * tiled->block_n : 0;
+    at.bytes = kg_round_up(at.sums + sums_bytes, KG_WORKSPACE_ALIGN);
+    return at;
+}
+
+static bool applies(const kg_task *task) {
+    return task->target.backend == KG_CPU && task->contraction_count > 0;
+}
+
+static bool fits(const kg_task *task, const int32_t values[]) {
+    const kg_cpu_isa *isa = kg_cpu_isa_of(&task->target);
+    kg_product product = kg_tiled_product(task, values[TILED_GROUPED]);
+    if ((values[TILED_LANES] != isa->lanes && (values[TILED_LANES] != 8 || isa->lanes < 8)) ||
+        (values[TILED_GROUPED] && product == KG_FLOATS) ||
+        kg_tiled_registers(product, values[TILED_ROWS], values[TILED_VECTORS]) > isa->registers ||
+        values[TILED_PARTS] > kg_max(task->target.units, 1))
+        return false;
+    for (int i = 0; i < task->contraction_count; i++) {
+        kg_shape shape = kg_shape_of(&task->contractions[i], values[TILED_SWAP]);
+        if (shape.k == 0)
+            continue;
+        kg_tiled tiled = kg_tiled_of(task, &shape, values);
+        if (scratch_of(&tiled).bytes > MAX_WORKSPACE / 16 ||
+            kg_partial_bytes(&shape, &tiled.split) > MAX_WORKSPACE)
+            return false;
+    }
+    return true;
+}
+
+static double estimate(const kg_task *task, const int32_t values[]) {
+    double cycles = 0;
+    for (int i = 0; i < task->contraction_count; i++) {
+        kg_shape shape = kg_shape_of(&task->contractions[i], values[TILED_SWAP]);
+        if (shape.k == 0) {
+            cycles += (double)(shape.batch * shape.m * shape.n);
+            continue;
+        }
+        kg_tiled tiled = kg_tiled_of(task, &shape, values);
+        cycles += kg_tiled_cycles(task, &tiled, values);
+    }
+    return kg_cpu_cycles_to_us(&task->target, cycles);
+}
+
+static int emit_operand(kg_source *source, const kg_tiled *tiled, const scratch *at, bool is_a) {
+    const kg_side *side = is_a ? &tiled->shape.a : &tiled->shape.b;
+    if (!(is_a ? tiled->pack_a : tiled->pack_b))
+        return kg_emit_in_place(source, &tiled->shape, side, is_a && tiled->indirect);
+    kg_packing packing = {tiled->lanes, tiled->group, kg_packs_along_k(tiled, side),
+                          is_a ? 0 : tiled->columns, is_a ? at->a_pitch : at->b_pitch};
+    return kg_emit_packer(source, &tiled->shape, side, &packing);
+}
+
+/* How the tiles step through the operands, wherever those lie. */
+static void emit_steps(kg_source *source, const kg_tiled *tiled, const scratch *at) {
+    const kg_side *a = &tiled->shape.a, *b = &tiled->shape.b;
+    int64_t a_size = kg_dtype_size(a->dtype), b_size = kg_dtype_size(b->dtype);
+    int64_t row_bytes = tiled->pack_a ? 4 * at->a_pitch : a_size * a->x.step;
+    if (tiled->pack_a || a->k.step == 1)
+        kg_source_define(source, 4, "A_STEP_BYTES");
+    else
+        kg_source_size(source, a_size * a->k.step, "A_STEP_BYTES");
+    kg_source_size(source, row_bytes, "A_ROW_BYTES");
+    kg_source_size(source, tiled->indirect ? at->a_tile_bytes : row_bytes * tiled->rows,
+                   "A_TILE_BYTES");
+    kg_source_size(source, b_size * b->k.step, "B_STEP_BYTES");
+    kg_source_size(source, tiled->pack_b ? 4 * at->b_pitch : b_size * tiled->columns,
+                   "B_TILE_BYTES");
+    kg_source_size(source, tiled->segment, "SEGMENT");
+}
+
+static void emit_blocks(kg_source *source, const kg_task *task, const kg_tiled *tiled,
+                        const scratch *at) {
+    kg_source_define(source, tiled->pack_a, "PACK_A");
+    kg_source_define(source, tiled->pack_b, "PACK_B");
+    kg_source_define(source, tiled->indirect, "INDIRECT");
+    kg_source_define(source, tiled->keep_a, "KEEP_A");
+    kg_source_define(source, tiled->strip_rows, "STRIP_ROWS");
+    kg_source_define(source, !task->generic && tiled->k_blocks == 1, "ONE_BLOCK_OF_K");
+    kg_source_size(source, tiled->block_m, "BLOCK_M");
+    kg_source_size(source, tiled->block_n, "BLOCK_N");
+    kg_source_size(source, tiled->block_k, "BLOCK_K");
+    kg_source_size(source, kg_source_workspace(source, tiled->split.parts * at->bytes), "SCRATCH");
+    kg_source_size(source, at->bytes, "SCRATCH_BYTES");
+    kg_source_size(source, at->a, "A_SCRATCH");
+    kg_source_size(source, at->b, "B_SCRATCH");
+    kg_source_size(source, at->sums, "SUMS");
+}
+
+static void emit_contraction(kg_source *source, const kg_task *task, const kg_tiled *tiled,
+                             const int32_t values[]) {
+    scratch at = scratch_of(tiled);
+    kg_scopes scopes;
+    scopes.left = emit_operand(source, tiled, &at, true);
+    scopes.right = emit_operand(source, tiled, &at, false);
+    scopes.result = kg_emit_result(source, &tiled->shape, &tiled->split, tiled->lanes);
+
+    int scope = kg_emit_begin_jobs(source, &tiled->shape, &tiled->split, scopes);
+    kg_source_define(source, tiled->rows, "ROWS");
+    kg_source_define(source, tiled->vectors, "VECTORS");
+    kg_source_define(source, tiled->exact_edges, "EXACT_EDGES");
+    kg_source_define(source, tiled->edge_rows, "EDGE_ROWS");
+    kg_source_define(source, tiled->edge_columns, "EDGE_COLUMNS");
+    kg_source_define(source, values[TILED_UNROLL], "UNROLL");
+    kg_source_define(source, values[TILED_PREFETCH], "PREFETCH");
+    kg_source_define(source, values[TILED_PREFETCH_OUT], "PREFETCH_OUT");
+    kg_source_define(source, kg_dtype_size(task->problem.tensors[KG_OUT].dtype), "OUT_BYTES");
+    emit_steps(source, tiled, &at);
+    emit_blocks(source, task, tiled, &at);
+    kg_source_append(source, kg_template_cpu_tile);
+    kg_source_append(source, kg_template_cpu_blocks);
+    kg_emit_end_jobs(source, &tiled->split, scopes, scope);
+}
+
+static void generate(const kg_task *task, const int32_t values[], kg_source *source) {
+    kg_emit_layers(source, task, values[TILED_LANES],
+                   kg_tiled_product(task, values[TILED_GROUPED]));
+    for (int i = 0; i < task->contraction_count; i++) {
+        kg_shape shape = kg_shape_of(&task->contractions[i], values[TILED_SWAP]);
+        if (shape.k == 0) {
+            kg_emit_fill(source, task, shape.contraction, values[TILED_LANES]);
+            continue;
+        }
+        kg_tiled tiled = kg_tiled_of(task, &shape, values);
+        emit_contraction(source, task, &tiled, values);
+    }
+}
+
+const kg_solver kg_cpu_tiled_solver = {"cpu_tiled",      parameters, TILED_PARAMETERS, applies,
+                                       kg_tiled_propose, fits,       estimate,         generate};

@@ -1,0 +1,66 @@
+/* The tiled solver: its parameters, and what they come to on one contraction. */
+#ifndef KG_KERNELS_CPU_TILED_H
+#define KG_KERNELS_CPU_TILED_H
+
+#include "kernels/cpu/shape.h"
+#include "kernels/solver.h"
+
+/* PARTS to SPLIT_K are in the order that kg_split_of takes. */
+enum {
+    TILED_SWAP,
+    TILED_LANES,
+    TILED_ROWS,
+    TILED_VECTORS,
+    TILED_GROUPED,
+    TILED_PACK_A,
+    TILED_PACK_B,
+    TILED_KEEP_A,
+    TILED_BLOCK_M,
+    TILED_BLOCK_N,
+    TILED_BLOCK_K,
+    TILED_UNROLL,
+    TILED_PREFETCH,
+    TILED_PREFETCH_OUT,
+    TILED_PARTS,
+    TILED_SPLIT_M,
+    TILED_SPLIT_N,
+    TILED_SPLIT_K,
+    TILED_PARAMETERS
+};
+
+typedef struct {
+    kg_shape shape;
+    kg_split split;
+    kg_product product;
+    int lanes, group;
+    int64_t rows, vectors, columns;
+    bool pack_a, pack_b, keep_a;
+    bool indirect;    /* a is read in place through a table of pointers */
+    bool exact_edges; /* whether edge tiles are compiled for this very size */
+    int64_t edge_rows, edge_columns;
+    int64_t segment; /* the values of k that one of those pointers serves */
+    int64_t block_m, block_n, block_k, strip_rows;
+    int64_t k_blocks; /* in one job */
+} kg_tiled;
+
+kg_product kg_tiled_product(const kg_task *task, bool grouped);
+int64_t kg_tiled_registers(kg_product product, int64_t rows, int64_t vectors);
+bool kg_tiled_can_leave_a(const kg_shape *shape, kg_product product);
+bool kg_tiled_can_leave_b(const kg_shape *shape, kg_product product, int lanes);
+
+/* For a k that is not empty. Blocks are evened out, and an operand that cannot be read in place
+ * is packed whatever the values say. */
+kg_tiled kg_tiled_of(const kg_task *task, const kg_shape *shape, const int32_t values[]);
+
+/* Whether an operand is better gathered with its lanes along k. */
+bool kg_packs_along_k(const kg_tiled *tiled, const kg_side *side);
+
+/* The tiles that cover one job, for one step of k. */
+double kg_tiled_step_cycles(const kg_tiled *tiled, int unroll);
+
+double kg_tiled_cycles(const kg_task *task, const kg_tiled *tiled, const int32_t values[]);
+void kg_tiled_propose(const kg_task *task, kg_proposals *proposals);
+
+extern const kg_solver kg_cpu_tiled_solver, kg_cpu_dot_solver;
+
+#endif
