@@ -22,6 +22,9 @@ void daemon_prepare(private_daemon *daemon) {
         scratch_path(name, paths[i]);
     }
     daemon->pid = 0;
+    char locks[PATH_MAX];
+    scratch_path("", locks);
+    setenv("KGEN_LOCK_DIR", locks, 1);
 }
 
 void daemon_spawn_command(private_daemon *daemon, char *const argv[]) {

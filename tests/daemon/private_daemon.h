@@ -22,7 +22,7 @@ typedef struct {
     pid_t pid; /* 0 while it is not running */
 } private_daemon;
 
-/* Chooses fresh paths. They stay the same across stops and starts. */
+/* Chooses fresh paths, which stay the same across stops and starts, and private device locks. */
 void daemon_prepare(private_daemon *daemon);
 
 /* Takes further options for kgend, up to a NULL, and returns once it accepts connections. It
