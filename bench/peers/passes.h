@@ -1,0 +1,15 @@
+/* What a caller adds around a bare f32 GEMM: packing before it, and an epilogue after. */
+#ifndef KG_BENCH_PEERS_PASSES_H
+#define KG_BENCH_PEERS_PASSES_H
+
+#include "bench/peers/matrix.h"
+
+/* Copies a matrix into rows that are `leading` apart. */
+void kg_pack_matrix(const kg_blas_matrix *matrix, const float *from, float *to, int64_t leading,
+                    int threads);
+
+/* Adds `bias`, if not NULL, and applies the activation. */
+void kg_finish_rows(float *out, int64_t rows, int64_t columns, int64_t leading, const float *bias,
+                    kg_activation activation, int threads);
+
+#endif
