@@ -5,7 +5,7 @@
 
 extern const char kg_template_cpu_common[], kg_template_cpu_products[], kg_template_cpu_place[],
     kg_template_cpu_gather[], kg_template_cpu_pack[], kg_template_cpu_result[],
-    kg_template_cpu_jobs[];
+    kg_template_cpu_jobs[], kg_template_cpu_epilogue[];
 
 void kg_emit_layers(kg_source *source, const kg_task *task, int lanes, kg_product product) {
     kg_cpu_vector_layer(source, task, lanes);
@@ -150,6 +150,10 @@ int kg_emit_packer(kg_source *source, const kg_shape *shape, const kg_side *side
     return scope;
 }
 
+void kg_emit_epilogue(kg_source *source) {
+    kg_source_append(source, kg_template_cpu_epilogue);
+}
+
 int kg_emit_result(kg_source *source, const kg_shape *shape, const kg_split *split, int lanes) {
     kg_contraction result = *shape->contraction;
     if (shape->swap)
@@ -170,6 +174,7 @@ int kg_emit_result(kg_source *source, const kg_shape *shape, const kg_split *spl
         kg_source_size(source, kg_source_workspace(source, bytes ? bytes + 4 * lanes : 0),
                        "PARTIALS");
     }
+    kg_emit_epilogue(source);
     kg_source_append(source, kg_template_cpu_result);
     return scope;
 }

@@ -22,6 +22,9 @@ typedef struct {
 /* Once per source. */
 void kg_emit_layers(kg_source *source, const kg_task *task, int lanes, kg_product product);
 
+/* SCOPED(epilogue), for a scope that has the prelude's indices and views. */
+void kg_emit_epilogue(kg_source *source);
+
 /* These three return their scope. */
 int kg_emit_in_place(kg_source *source, const kg_shape *shape, const kg_side *side, bool indirect);
 int kg_emit_packer(kg_source *source, const kg_shape *shape, const kg_side *side,

@@ -1,46 +1,6 @@
-/* From sums to the result: scales, alpha, c, bias, activation and the store. The views hold only
- * these operands, so an axis of N is as long as they allow. Where k is cut into slices, the sums
- * wait in the workspace for a second launch, which adds them in order. */
-#define LANES_OF(view)                                                                        \
-    load_run(AT(args->operands[view##_OPERAND],                                               \
-                view##_BASE + view##_BATCH(batch) + view##_M(m) + view##_N(n) +               \
-                    skip * view##_N_STEP0,                                                    \
-                view##_DTYPE),                                                                \
-             view##_N_STEP0, count, view##_DTYPE)
-
-/* The results of `count` columns, which begin `skip` after `n` along the same axis. */
-INLINE vf32 SCOPED(epilogue)(ARGS, vf32 sums, kg_int batch, kg_int m, kg_int n, kg_int skip,
-                             int count) {
-#if OUT_DTYPE == KG_I32
-#if HAS_C
-    sums = add_sums(sums, LANES_OF(C));
-#endif
-#if HAS_BIAS
-    sums = add_sums(sums, LANES_OF(BIAS));
-#endif
-    return ACTIVATION == KG_RELU ? (vf32)((vi32)sums & ((vi32)sums > 0)) : sums;
-#else
-    vf32 values = INTEGER_SUMS ? __builtin_convertvector((vi32)sums, vf32) : sums;
-#if HAS_SCALE_A
-    values *= LANES_OF(SCALE_A);
-#endif
-#if HAS_SCALE_B
-    values *= LANES_OF(SCALE_B);
-#endif
-#if HAS_ALPHA
-    values *= args->alpha;
-#endif
-#if HAS_C
-    values += args->beta * LANES_OF(C);
-#endif
-#if HAS_BIAS
-    values += LANES_OF(BIAS);
-#endif
-    return activate(values);
-#endif
-}
-#undef LANES_OF
-
+/* Stores results, after epilogue.h. The views hold neither a nor b, so an axis of N is as long as
+ * the others allow. Where k is cut into slices, the sums wait in the workspace for a second launch,
+ * which adds them in order. */
 INLINE char *SCOPED(out)(ARGS, kg_int batch, kg_int m, kg_int n) {
     return AT(args->operands[OUT_OPERAND], OUT_BASE + OUT_BATCH(batch) + OUT_M(m) + OUT_N(n),
               OUT_DTYPE);
