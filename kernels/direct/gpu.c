@@ -178,7 +178,7 @@ static void generate_one(const kg_task *task, const kg_direct_design *d, const i
     scope = kg_source_begin_scope(source);
     kg_window_prelude(source, &d->window, packed_at);
     define_tiling(source, task, d, values);
-    kg_source_append(source, kg_template_gpu_direct_direct);
+    kg_source_print(source, "namespace direct_%d {\n%s}\n", scope, kg_template_gpu_direct_direct);
     kg_source_end_scope(source);
 
     kg_launch *launch = kg_source_launch(source, "kgen_direct_%d", scope);

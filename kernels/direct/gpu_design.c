@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { VECTOR_BYTES = 16, LINE = 128, MOST_FINISH_TEAM = 64 };
+enum { VECTOR_BYTES = 16, LINE = 128, MOST_FINISH_TEAM = 64, BLOCK_CYCLES = 30 };
 
 static int size_of(const kg_window *w, kg_operand view) {
     return kg_dtype_size(w->axes.views[view].dtype);
@@ -122,10 +122,9 @@ int64_t kg_direct_shared_bytes(const kg_direct_design *d, const int32_t values[]
 
 static int64_t load_count(const kg_direct_design *d, kg_operand view) {
     const kg_window *w = &d->window;
-    int64_t each = d->access[view] == KG_STEPPED
-                       ? d->width
-                       : kg_ceil_div(d->access[view] == KG_WIDE ? d->width * size_of(w, view) : 1,
-                                     VECTOR_BYTES);
+    int64_t each = d->access[view] == KG_STEPPED ? d->width : 1;
+    if (d->access[view] == KG_WIDE)
+        each = kg_ceil_div(d->width * size_of(w, view), VECTOR_BYTES);
     if (view == KG_B)
         return w->taps * each;
     return d->chunk > 1 ? kg_ceil_div(d->phase + w->places, d->chunk) : kg_window_reads(w) * each;
@@ -133,10 +132,9 @@ static int64_t load_count(const kg_direct_design *d, kg_operand view) {
 
 int64_t kg_direct_registers(const kg_direct_design *d) {
     const kg_window *w = &d->window;
-    int64_t a_words = d->access[KG_A] == KG_STEPPED ? d->width
-                      : d->access[KG_A] == KG_BROADCAST
-                          ? 1
-                          : kg_ceil_div(d->width * size_of(w, KG_A), 4);
+    int64_t a_words = d->access[KG_A] == KG_STEPPED ? d->width : 1;
+    if (d->access[KG_A] == KG_WIDE)
+        a_words = kg_ceil_div(d->width * size_of(w, KG_A), 4);
     return 24 + (w->rows + w->taps + 1) * d->width + w->places * (a_words + 1);
 }
 
@@ -146,7 +144,9 @@ static double lines_touched(const kg_direct_design *d, const int32_t values[], k
     kg_index index = thread_index(d, values);
     int64_t each = kg_max(thread_step(d, index), 1);
     double apart = fabs((double)(step_of(w, view, index) * each * size_of(w, view)));
-    return fmin(32, 1 + 32 * apart / LINE);
+    int64_t team = values[KG_DIRECT_TEAM];
+    double together = (double)kg_min(index == KG_K ? team : values[KG_DIRECT_THREADS] / team, 32);
+    return fmin(32, 32 / together + 32 * apart / LINE);
 }
 
 static double finish_microseconds(const kg_task *task, const kg_direct_design *d,
@@ -183,8 +183,10 @@ double kg_direct_microseconds(const kg_task *task, const kg_direct_design *d,
         .registers = kg_direct_registers(d),
         .shared_bytes = kg_direct_shared_bytes(d, values, team),
         .memory_bytes = kg_problem_bytes(&task->problem) / task->contraction_count,
-        .busy_cycles = (double)threads *
-                       fmax(instructions / kg_gpu_arch_of(&task->target)->vector_rate, lines / 32),
+        .busy_cycles =
+            BLOCK_CYCLES +
+            (double)threads *
+                fmax(instructions / kg_gpu_arch_of(&task->target)->vector_rate, lines / 32),
         .latency_cycles = (steps + 1) * KG_GPU_MEMORY_LATENCY / 2 + 2 * instructions,
     };
     double microseconds = kg_gpu_microseconds(&task->target, &work);

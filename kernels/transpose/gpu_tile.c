@@ -162,6 +162,9 @@ static double estimate(const kg_task *task, const int32_t values[]) {
         .busy_cycles = instructions * (double)threads / kg_gpu_arch_of(&task->target)->vector_rate,
         .latency_cycles = KG_GPU_MEMORY_LATENCY + 4 * instructions,
     };
+    /* A block loads nothing while it stores, so memory stays busy only if a unit holds several. */
+    int resident = kg_gpu_occupancy(&task->target, threads, work.registers, d.shared_bytes).blocks;
+    work.memory_bytes *= 1 + 0.3 / (double)kg_max(resident, 1);
     return kg_gpu_microseconds(&task->target, &work);
 }
 

@@ -8,4 +8,6 @@ foreach(name transpose direct)
   add_test(NAME ${name}.cpu COMMAND test_${name} cpu)
 endforeach()
 
+kg_test(memory_bound_traffic SOURCES traffic.c LIBRARIES kg_memory_bound_harness kg_sim
+        SIMULATE gfx942 gfx950 gfx1100 sm_90a)
 kg_test(memory_bound_compiled SOURCES compiled.c LIBRARIES kg_memory_bound_harness)

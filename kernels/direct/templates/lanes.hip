@@ -19,6 +19,14 @@ template <int DTYPE, int COUNT, int ACCESS> struct lanes {
         }
     }
 
+    /* Else zeros. It reads the tensor's start instead, as a branch would wait for its load. */
+    KG_INLINE void load_if(bool wanted, const void *tensor, kg_int offset, kg_int step) {
+        load(tensor, wanted ? offset : 0, step);
+        KG_UNROLL
+        for (int i = 0; i < COUNT; i++)
+            words[i] &= -(unsigned)wanted;
+    }
+
     KG_INLINE kg_sum<DTYPE> operator[](int i) const {
         return kg_unpack<DTYPE>(words + (ACCESS == STEPPED ? i : 0), ACCESS == WIDE ? i : 0);
     }
