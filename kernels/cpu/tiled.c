@@ -29,7 +29,7 @@ static const kg_parameter parameters[TILED_PARAMETERS] = {
     [TILED_SPLIT_K] = {"split_k", 1, KG_MAX_THREADS, 1},
 };
 
-kg_product kg_tiled_product(const kg_task *task, bool grouped) {
+kg_product kg_cpu_tiled_product(const kg_task *task, bool grouped) {
     const kg_cpu_isa *isa = kg_cpu_isa_of(&task->target);
     kg_dtype dtype = task->problem.tensors[KG_A].dtype;
     if (dtype == KG_I8)
@@ -37,7 +37,7 @@ kg_product kg_tiled_product(const kg_task *task, bool grouped) {
     return grouped && dtype == KG_BF16 && isa->bf16_dot ? KG_BF16_PAIRS : KG_FLOATS;
 }
 
-int64_t kg_tiled_registers(kg_product product, int64_t rows, int64_t vectors) {
+int64_t kg_cpu_tiled_registers(kg_product product, int64_t rows, int64_t vectors) {
     int spare = product == KG_INTEGERS ? 3 : product == KG_INT_PAIRS ? 2 : 1;
     return rows * vectors + (rows > 1 ? vectors : 1) + spare;
 }
@@ -46,14 +46,14 @@ static bool is_matrix(const kg_side *side) {
     return !side->has_bounds && side->x.axes <= 1 && side->k.axes <= 1;
 }
 
-bool kg_tiled_can_leave_a(const kg_shape *shape, kg_product product) {
+bool kg_cpu_tiled_can_leave_a(const kg_shape *shape, kg_product product) {
     const kg_side *a = &shape->a;
     if (product == KG_BF16_PAIRS)
         return is_matrix(a) && a->k.step == 1 && shape->k % 2 == 0;
     return a->dtype == KG_F32 && !a->k.bounded && (!a->has_bounds || a->k.step == 1);
 }
 
-bool kg_tiled_can_leave_b(const kg_shape *shape, kg_product product, int lanes) {
+bool kg_cpu_tiled_can_leave_b(const kg_shape *shape, kg_product product, int lanes) {
     return is_matrix(&shape->b) && shape->b.x.step == 1 && shape->n >= lanes &&
            kg_product_group(product) == 1;
 }
@@ -71,7 +71,7 @@ static int64_t largest_divisor(int64_t value, int64_t limit) {
 }
 
 /* A generic kernel, and a plan that holds the template several times, make do with few tiles. */
-static void choose_edges(const kg_task *task, kg_tiled *tiled) {
+static void choose_edges(const kg_task *task, kg_cpu_tiled *tiled) {
     tiled->exact_edges = !task->generic && task->contraction_count == 1;
     if (tiled->exact_edges) {
         tiled->edge_rows = tiled->shape.m % tiled->rows;
@@ -82,17 +82,18 @@ static void choose_edges(const kg_task *task, kg_tiled *tiled) {
     }
 }
 
-kg_tiled kg_tiled_of(const kg_task *task, const kg_shape *shape, const int32_t values[]) {
-    kg_tiled tiled = {.shape = *shape,
-                      .product = kg_tiled_product(task, values[TILED_GROUPED]),
-                      .lanes = values[TILED_LANES],
-                      .rows = values[TILED_ROWS],
-                      .vectors = values[TILED_VECTORS],
-                      .columns = values[TILED_VECTORS] * values[TILED_LANES],
-                      .keep_a = values[TILED_KEEP_A]};
+kg_cpu_tiled kg_cpu_tiled_of(const kg_task *task, const kg_shape *shape, const int32_t values[]) {
+    kg_cpu_tiled tiled = {.shape = *shape,
+                          .product = kg_cpu_tiled_product(task, values[TILED_GROUPED]),
+                          .lanes = values[TILED_LANES],
+                          .rows = values[TILED_ROWS],
+                          .vectors = values[TILED_VECTORS],
+                          .columns = values[TILED_VECTORS] * values[TILED_LANES],
+                          .keep_a = values[TILED_KEEP_A]};
     tiled.group = kg_product_group(tiled.product);
-    tiled.pack_a = values[TILED_PACK_A] || !kg_tiled_can_leave_a(shape, tiled.product);
-    tiled.pack_b = values[TILED_PACK_B] || !kg_tiled_can_leave_b(shape, tiled.product, tiled.lanes);
+    tiled.pack_a = values[TILED_PACK_A] || !kg_cpu_tiled_can_leave_a(shape, tiled.product);
+    tiled.pack_b =
+        values[TILED_PACK_B] || !kg_cpu_tiled_can_leave_b(shape, tiled.product, tiled.lanes);
     tiled.indirect = !tiled.pack_a && !is_matrix(&shape->a);
     tiled.strip_rows = STRIP_ROWS / tiled.rows * tiled.rows;
     choose_edges(task, &tiled);
@@ -123,7 +124,7 @@ typedef struct {
     int64_t a, b, sums, bytes;
 } scratch;
 
-static scratch scratch_of(const kg_tiled *tiled) {
+static scratch scratch_of(const kg_cpu_tiled *tiled) {
     enum { LINE_WORDS = LINE_BYTES / 4 };
     /* Packing writes whole squares. An odd number of lines keeps rows out of each other's sets. */
     int64_t words = kg_round_up(kg_ceil_div(tiled->block_k, tiled->group), tiled->lanes);
@@ -154,17 +155,18 @@ static bool applies(const kg_task *task) {
 
 static bool fits(const kg_task *task, const int32_t values[]) {
     const kg_cpu_isa *isa = kg_cpu_isa_of(&task->target);
-    kg_product product = kg_tiled_product(task, values[TILED_GROUPED]);
+    kg_product product = kg_cpu_tiled_product(task, values[TILED_GROUPED]);
     if ((values[TILED_LANES] != isa->lanes && (values[TILED_LANES] != 8 || isa->lanes < 8)) ||
         (values[TILED_GROUPED] && product == KG_FLOATS) ||
-        kg_tiled_registers(product, values[TILED_ROWS], values[TILED_VECTORS]) > isa->registers ||
+        kg_cpu_tiled_registers(product, values[TILED_ROWS], values[TILED_VECTORS]) >
+            isa->registers ||
         values[TILED_PARTS] > kg_max(task->target.units, 1))
         return false;
     for (int i = 0; i < task->contraction_count; i++) {
         kg_shape shape = kg_shape_of(&task->contractions[i], values[TILED_SWAP]);
         if (shape.k == 0)
             continue;
-        kg_tiled tiled = kg_tiled_of(task, &shape, values);
+        kg_cpu_tiled tiled = kg_cpu_tiled_of(task, &shape, values);
         if (scratch_of(&tiled).bytes > MAX_WORKSPACE / 16 ||
             kg_partial_bytes(&shape, &tiled.split) > MAX_WORKSPACE)
             return false;
@@ -180,13 +182,14 @@ static double estimate(const kg_task *task, const int32_t values[]) {
             cycles += (double)(shape.batch * shape.m * shape.n);
             continue;
         }
-        kg_tiled tiled = kg_tiled_of(task, &shape, values);
-        cycles += kg_tiled_cycles(task, &tiled, values);
+        kg_cpu_tiled tiled = kg_cpu_tiled_of(task, &shape, values);
+        cycles += kg_cpu_tiled_cycles(task, &tiled, values);
     }
     return kg_cpu_cycles_to_us(&task->target, cycles);
 }
 
-static int emit_operand(kg_source *source, const kg_tiled *tiled, const scratch *at, bool is_a) {
+static int emit_operand(kg_source *source, const kg_cpu_tiled *tiled, const scratch *at,
+                        bool is_a) {
     const kg_side *side = is_a ? &tiled->shape.a : &tiled->shape.b;
     if (!(is_a ? tiled->pack_a : tiled->pack_b))
         return kg_emit_in_place(source, &tiled->shape, side, is_a && tiled->indirect);
@@ -196,7 +199,7 @@ static int emit_operand(kg_source *source, const kg_tiled *tiled, const scratch 
 }
 
 /* How the tiles step through the operands, wherever those lie. */
-static void emit_steps(kg_source *source, const kg_tiled *tiled, const scratch *at) {
+static void emit_steps(kg_source *source, const kg_cpu_tiled *tiled, const scratch *at) {
     const kg_side *a = &tiled->shape.a, *b = &tiled->shape.b;
     int64_t a_size = kg_dtype_size(a->dtype), b_size = kg_dtype_size(b->dtype);
     int64_t row_bytes = tiled->pack_a ? 4 * at->a_pitch : a_size * a->x.step;
@@ -213,7 +216,7 @@ static void emit_steps(kg_source *source, const kg_tiled *tiled, const scratch *
     kg_source_size(source, tiled->segment, "SEGMENT");
 }
 
-static void emit_blocks(kg_source *source, const kg_task *task, const kg_tiled *tiled,
+static void emit_blocks(kg_source *source, const kg_task *task, const kg_cpu_tiled *tiled,
                         const scratch *at) {
     kg_source_define(source, tiled->pack_a, "PACK_A");
     kg_source_define(source, tiled->pack_b, "PACK_B");
@@ -231,7 +234,7 @@ static void emit_blocks(kg_source *source, const kg_task *task, const kg_tiled *
     kg_source_size(source, at->sums, "SUMS");
 }
 
-static void emit_contraction(kg_source *source, const kg_task *task, const kg_tiled *tiled,
+static void emit_contraction(kg_source *source, const kg_task *task, const kg_cpu_tiled *tiled,
                              const int32_t values[]) {
     scratch at = scratch_of(tiled);
     kg_scopes scopes;
@@ -258,17 +261,18 @@ static void emit_contraction(kg_source *source, const kg_task *task, const kg_ti
 
 static void generate(const kg_task *task, const int32_t values[], kg_source *source) {
     kg_emit_layers(source, task, values[TILED_LANES],
-                   kg_tiled_product(task, values[TILED_GROUPED]));
+                   kg_cpu_tiled_product(task, values[TILED_GROUPED]));
     for (int i = 0; i < task->contraction_count; i++) {
         kg_shape shape = kg_shape_of(&task->contractions[i], values[TILED_SWAP]);
         if (shape.k == 0) {
             kg_emit_fill(source, task, shape.contraction, values[TILED_LANES]);
             continue;
         }
-        kg_tiled tiled = kg_tiled_of(task, &shape, values);
+        kg_cpu_tiled tiled = kg_cpu_tiled_of(task, &shape, values);
         emit_contraction(source, task, &tiled, values);
     }
 }
 
-const kg_solver kg_cpu_tiled_solver = {"cpu_tiled",      parameters, TILED_PARAMETERS, applies,
-                                       kg_tiled_propose, fits,       estimate,         generate};
+const kg_solver kg_cpu_tiled_solver = {
+    "cpu_tiled",          parameters, TILED_PARAMETERS, applies,
+    kg_cpu_tiled_propose, fits,       estimate,         generate};

@@ -41,25 +41,25 @@ typedef struct {
     int64_t segment; /* the values of k that one of those pointers serves */
     int64_t block_m, block_n, block_k, strip_rows;
     int64_t k_blocks; /* in one job */
-} kg_tiled;
+} kg_cpu_tiled;
 
-kg_product kg_tiled_product(const kg_task *task, bool grouped);
-int64_t kg_tiled_registers(kg_product product, int64_t rows, int64_t vectors);
-bool kg_tiled_can_leave_a(const kg_shape *shape, kg_product product);
-bool kg_tiled_can_leave_b(const kg_shape *shape, kg_product product, int lanes);
+kg_product kg_cpu_tiled_product(const kg_task *task, bool grouped);
+int64_t kg_cpu_tiled_registers(kg_product product, int64_t rows, int64_t vectors);
+bool kg_cpu_tiled_can_leave_a(const kg_shape *shape, kg_product product);
+bool kg_cpu_tiled_can_leave_b(const kg_shape *shape, kg_product product, int lanes);
 
 /* For a k that is not empty. Blocks are evened out, and an operand that cannot be read in place
  * is packed whatever the values say. */
-kg_tiled kg_tiled_of(const kg_task *task, const kg_shape *shape, const int32_t values[]);
+kg_cpu_tiled kg_cpu_tiled_of(const kg_task *task, const kg_shape *shape, const int32_t values[]);
 
 /* Whether an operand is better gathered with its lanes along k. */
-bool kg_packs_along_k(const kg_tiled *tiled, const kg_side *side);
+bool kg_packs_along_k(const kg_cpu_tiled *tiled, const kg_side *side);
 
 /* The tiles that cover one job, for one step of k. */
-double kg_tiled_step_cycles(const kg_tiled *tiled, int unroll);
+double kg_cpu_tiled_step_cycles(const kg_cpu_tiled *tiled, int unroll);
 
-double kg_tiled_cycles(const kg_task *task, const kg_tiled *tiled, const int32_t values[]);
-void kg_tiled_propose(const kg_task *task, kg_proposals *proposals);
+double kg_cpu_tiled_cycles(const kg_task *task, const kg_cpu_tiled *tiled, const int32_t values[]);
+void kg_cpu_tiled_propose(const kg_task *task, kg_proposals *proposals);
 
 extern const kg_solver kg_cpu_tiled_solver, kg_cpu_dot_solver;
 

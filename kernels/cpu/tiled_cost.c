@@ -8,12 +8,12 @@
 
 enum { LINE_BYTES = 64, PAGE_BYTES = 4096 };
 
-static double shuffle_cycles(const kg_tiled *tiled, bool transposes) {
+static double shuffle_cycles(const kg_cpu_tiled *tiled, bool transposes) {
     return (transposes ? 1.0 + tiled->lanes / 8.0 : 0) + (tiled->group > 1 ? 1.0 : 0);
 }
 
 /* Cycles for each element of an operand that is packed with its lanes one way. */
-static double pack_cycles(const kg_tiled *tiled, const kg_side *side, bool along_k) {
+static double pack_cycles(const kg_cpu_tiled *tiled, const kg_side *side, bool along_k) {
     const kg_walk *lanes = along_k ? &side->k : &side->x, *other = along_k ? &side->x : &side->k;
     bool transposes = along_k == (side == &tiled->shape.b);
     double load = lanes->step == 1 ? 1.2 : lanes->step == 2 ? 2.5 : 0.8 * tiled->lanes;
@@ -30,18 +30,18 @@ static double pack_cycles(const kg_tiled *tiled, const kg_side *side, bool along
 
 /* Packed lanes that lie the other way need transposing, so that is the second choice. Only the
  * steps decide for a plain matrix, lest a generic kernel's source depend on its sizes. */
-bool kg_packs_along_k(const kg_tiled *tiled, const kg_side *side) {
+bool kg_packs_along_k(const kg_cpu_tiled *tiled, const kg_side *side) {
     if (side->x.axes == 1 && side->k.axes == 1 && (side->x.step == 1) != (side->k.step == 1))
         return side->k.step == 1;
     return pack_cycles(tiled, side, true) < pack_cycles(tiled, side, false);
 }
 
-static double operand_pack_cycles(const kg_tiled *tiled, const kg_side *side) {
+static double operand_pack_cycles(const kg_cpu_tiled *tiled, const kg_side *side) {
     return pack_cycles(tiled, side, kg_packs_along_k(tiled, side));
 }
 
 /* One step of k on a tile. */
-static double step_cycles(const kg_tiled *tiled, double rows, double vectors, int unroll) {
+static double step_cycles(const kg_cpu_tiled *tiled, double rows, double vectors, int unroll) {
     bool two_instructions = tiled->product == KG_INTEGERS || tiled->product == KG_INT_PAIRS;
     double converts = tiled->pack_b || tiled->shape.b.dtype == KG_F32 ? 0
                       : kg_dtype_is_fp8(tiled->shape.b.dtype)         ? 4 * vectors
@@ -54,7 +54,7 @@ static double step_cycles(const kg_tiled *tiled, double rows, double vectors, in
     return most + 0.04 * (loads + latency + issue);
 }
 
-double kg_tiled_step_cycles(const kg_tiled *tiled, int unroll) {
+double kg_cpu_tiled_step_cycles(const kg_cpu_tiled *tiled, int unroll) {
     int64_t m = kg_min(tiled->split.share[KG_M], tiled->shape.m);
     int64_t n = kg_min(tiled->split.share[KG_N], tiled->shape.n);
     int64_t last_rows = m % tiled->rows, last_columns = n % tiled->columns;
@@ -89,7 +89,7 @@ typedef struct {
 } job;
 
 /* Cycles that the tiles spend fetching operands again from beyond the first cache. */
-static double reuse_cycles(const kg_task *task, const kg_tiled *tiled, const job *work) {
+static double reuse_cycles(const kg_task *task, const kg_cpu_tiled *tiled, const job *work) {
     double depth = fmin((double)tiled->block_k, work->k), word = 4.0 / tiled->group;
     double a_row = depth * word, b_size = tiled->pack_b ? word : work->b_size;
     double columns = (double)tiled->columns, rows = (double)tiled->rows;
@@ -118,7 +118,7 @@ static double reuse_cycles(const kg_task *task, const kg_tiled *tiled, const job
 }
 
 /* Cycles to bring the operands in, once for each block of the other one. */
-static void fetch_cycles(const kg_task *task, const kg_tiled *tiled, const int32_t values[],
+static void fetch_cycles(const kg_task *task, const kg_cpu_tiled *tiled, const int32_t values[],
                          const job *work, double *exposed, double *overlapped) {
     const kg_shape *shape = &tiled->shape;
     double a_times = ceil(work->n / (double)tiled->block_n);
@@ -159,7 +159,7 @@ static void fetch_cycles(const kg_task *task, const kg_tiled *tiled, const int32
         *overlapped += b;
 }
 
-static double tile_overhead_cycles(const kg_task *task, const kg_tiled *tiled,
+static double tile_overhead_cycles(const kg_task *task, const kg_cpu_tiled *tiled,
                                    const int32_t values[], const job *work) {
     double blocks = (double)tiled->k_blocks;
     double vectors = work->m * ceil(work->n / tiled->lanes), bytes = 4.0 * tiled->lanes * vectors;
@@ -177,7 +177,7 @@ static double tile_overhead_cycles(const kg_task *task, const kg_tiled *tiled,
     return cycles;
 }
 
-double kg_tiled_cycles(const kg_task *task, const kg_tiled *tiled, const int32_t values[]) {
+double kg_cpu_tiled_cycles(const kg_task *task, const kg_cpu_tiled *tiled, const int32_t values[]) {
     const kg_shape *shape = &tiled->shape;
     const kg_split *split = &tiled->split;
     job work = {.m = (double)kg_min(split->share[KG_M], shape->m),
@@ -191,7 +191,7 @@ double kg_tiled_cycles(const kg_task *task, const kg_tiled *tiled, const int32_t
         work.footprint = kg_footprint(shape);
 
     double steps = ceil(work.k / tiled->group), exposed, overlapped;
-    double compute = steps * kg_tiled_step_cycles(tiled, values[TILED_UNROLL]);
+    double compute = steps * kg_cpu_tiled_step_cycles(tiled, values[TILED_UNROLL]);
     if (values[TILED_PREFETCH])
         compute += 0.03 * steps * work.tiles;
     compute += tile_overhead_cycles(task, tiled, values, &work);

@@ -57,7 +57,7 @@ static void propose_block(search *s, int64_t kept, int64_t passing, int64_t dept
     values[values[TILED_KEEP_A] ? TILED_BLOCK_M : TILED_BLOCK_N] = (int32_t)kg_min(kept, WHOLE);
     values[values[TILED_KEEP_A] ? TILED_BLOCK_N : TILED_BLOCK_M] = (int32_t)kg_min(passing, WHOLE);
     values[TILED_BLOCK_K] = (int32_t)depth;
-    kg_tiled tiled = kg_tiled_of(s->task, &s->shape, values);
+    kg_cpu_tiled tiled = kg_cpu_tiled_of(s->task, &s->shape, values);
     values[TILED_BLOCK_M] = (int32_t)kg_min(tiled.block_m, WHOLE);
     values[TILED_BLOCK_N] = (int32_t)kg_min(tiled.block_n, WHOLE);
     values[TILED_BLOCK_K] = (int32_t)tiled.block_k;
@@ -113,8 +113,8 @@ static void propose_packing(search *s) {
     int32_t *values = s->values;
     const kg_side *a = &s->shape.a;
     bool generic = s->task->generic;
-    bool leaves_a = kg_tiled_can_leave_a(&s->shape, s->product);
-    bool leaves_b = kg_tiled_can_leave_b(&s->shape, s->product, values[TILED_LANES]);
+    bool leaves_a = kg_cpu_tiled_can_leave_a(&s->shape, s->product);
+    bool leaves_b = kg_cpu_tiled_can_leave_b(&s->shape, s->product, values[TILED_LANES]);
     /* Rows that are contiguous gain from packing only where they crowd the same cache sets. */
     bool packs_a = !leaves_a || a->k.step != 1 || a->k.axes > 1 ||
                    (!generic && a->x.step % 512 == 0 && !is_skinny(s));
@@ -166,14 +166,14 @@ static int list_tiles(const search *s, int registers, tile tiles[]) {
     for (int32_t vectors = 1; vectors <= most_vectors; vectors++) {
         int first = count;
         for (int32_t rows = 1; rows <= kg_min(s->shape.m, KG_MAX_ROWS) &&
-                               kg_tiled_registers(s->product, rows, vectors) <= registers;
+                               kg_cpu_tiled_registers(s->product, rows, vectors) <= registers;
              rows++) {
             int32_t values[KG_MAX_PARAMETERS];
             memcpy(values, s->values, sizeof values);
             values[TILED_ROWS] = rows;
             values[TILED_VECTORS] = vectors;
-            kg_tiled tiled = kg_tiled_of(s->task, &s->shape, values);
-            tiles[count++] = (tile){rows, vectors, kg_tiled_step_cycles(&tiled, 4)};
+            kg_cpu_tiled tiled = kg_cpu_tiled_of(s->task, &s->shape, values);
+            tiles[count++] = (tile){rows, vectors, kg_cpu_tiled_step_cycles(&tiled, 4)};
         }
         qsort(tiles + first, count - first, sizeof *tiles, by_cycles);
         count = (int)kg_min(count, first + per_width);
@@ -199,7 +199,7 @@ static search begin(const kg_task *task, kg_proposals *proposals, bool swap, boo
     search s = {task,
                 proposals,
                 kg_shape_of(kg_main_contraction(task), swap),
-                kg_tiled_product(task, grouped),
+                kg_cpu_tiled_product(task, grouped),
                 false,
                 {0}};
     for (int i = 0; i < TILED_PARAMETERS; i++)
@@ -214,12 +214,12 @@ static search begin(const kg_task *task, kg_proposals *proposals, bool swap, boo
 }
 
 static double plain_cycles(const search *s) {
-    kg_tiled tiled = kg_tiled_of(s->task, &s->shape, s->values);
-    return kg_tiled_cycles(s->task, &tiled, s->values);
+    kg_cpu_tiled tiled = kg_cpu_tiled_of(s->task, &s->shape, s->values);
+    return kg_cpu_tiled_cycles(s->task, &tiled, s->values);
 }
 
-void kg_tiled_propose(const kg_task *task, kg_proposals *proposals) {
-    bool can_group = kg_tiled_product(task, true) != KG_FLOATS;
+void kg_cpu_tiled_propose(const kg_task *task, kg_proposals *proposals) {
+    bool can_group = kg_cpu_tiled_product(task, true) != KG_FLOATS;
     search both[] = {begin(task, proposals, false, can_group),
                      begin(task, proposals, true, can_group)};
     if (both[0].shape.k == 0) {
@@ -234,7 +234,7 @@ void kg_tiled_propose(const kg_task *task, kg_proposals *proposals) {
         /* Grouping needs packing, which a few rows do not repay. */
         search plain = begin(task, proposals, swap, false);
         if (can_group && is_skinny(s) &&
-            kg_tiled_can_leave_b(&plain.shape, plain.product, plain.values[TILED_LANES]))
+            kg_cpu_tiled_can_leave_b(&plain.shape, plain.product, plain.values[TILED_LANES]))
             propose_tiles(&plain);
     }
 }
