@@ -247,9 +247,10 @@ void kg_queue_note_use(kg_subject *subject, int64_t uses, bool is_repeat) {
         kg_queue_dispatch();
 }
 
+/* The row may be one that this daemon wrote itself, for a request that came early. */
 void kg_queue_restore(kg_subject *subject, int64_t uses) {
     kg_job *job = job_for(subject);
-    set_uses(job, job->uses + uses);
+    set_uses(job, kg_max(job->uses, uses));
     if (!kg_job_is_active(job) && enqueue(job, job->uses))
         kg_queue_dispatch();
 }
