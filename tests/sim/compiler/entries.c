@@ -89,9 +89,32 @@ void add_entries(retarget *job, uint64_t static_shared) {
         LLVMSetLinkage(function, LLVMInternalLinkage);
         LLVMRemoveEnumAttributeAtIndex(function, -1, attribute_kind("optnone"));
         LLVMRemoveEnumAttributeAtIndex(function, -1, attribute_kind("noinline"));
-        LLVMAddAttributeAtIndex(
-            function, -1, LLVMCreateEnumAttribute(job->context, attribute_kind("alwaysinline"), 0));
+        LLVMRemoveEnumAttributeAtIndex(function, -1, attribute_kind("alwaysinline"));
     }
+}
+
+static bool mark_calls_in(retarget *job, LLVMBasicBlockRef block) {
+    bool any = false;
+    for (LLVMValueRef at = LLVMGetFirstInstruction(block); at; at = LLVMGetNextInstruction(at)) {
+        LLVMValueRef callee = LLVMIsACallInst(at) ? LLVMIsAFunction(LLVMGetCalledValue(at)) : NULL;
+        if (callee && !LLVMIsDeclaration(callee)) {
+            LLVMAddCallSiteAttribute(
+                at, -1, LLVMCreateEnumAttribute(job->context, attribute_kind("alwaysinline"), 0));
+            any = true;
+        }
+    }
+    return any;
+}
+
+bool mark_calls_for_inlining(retarget *job) {
+    bool any = false;
+    for (LLVMValueRef function = LLVMGetFirstFunction(job->module); function;
+         function = LLVMGetNextFunction(function))
+        if (LLVMGetLinkage(function) != LLVMInternalLinkage)
+            for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); block;
+                 block = LLVMGetNextBasicBlock(block))
+                any |= mark_calls_in(job, block);
+    return any;
 }
 
 /* Static variables come first, those of all kernels together. */

@@ -10,6 +10,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+enum { MAX_CALL_DEPTH = 1024 };
+
 static const char host_triple[] = "x86_64-pc-linux-gnu";
 
 void refuse(const retarget *job, LLVMValueRef place, const char *format, ...) {
@@ -89,6 +91,21 @@ static void run_passes(retarget *job, const char *passes, LLVMTargetMachineRef m
         refuse(job, NULL, "%s", LLVMGetErrorMessage(error));
 }
 
+/* Small functions are inlined and unrolled from the leaves up, where that is cheap. The rest go in
+ * one level at a time from the entries down, or a chain of calls would be copied once per link. */
+static void inline_calls(retarget *job) {
+    run_passes(job,
+               "cgscc(inline,function(sroa,instsimplify,simplifycfg,loop(loop-unroll-full),"
+               "sroa,early-cse,simplifycfg))",
+               NULL);
+    for (int depth = 0; mark_calls_for_inlining(job); depth++) {
+        if (depth == MAX_CALL_DEPTH)
+            refuse(job, NULL, "recursion is not simulated");
+        run_passes(job, "always-inline", NULL);
+    }
+    run_passes(job, "globaldce", NULL);
+}
+
 static void read_module(retarget *job, const char *path) {
     LLVMMemoryBufferRef bitcode;
     char *message;
@@ -111,8 +128,7 @@ static LLVMTargetMachineRef host_machine(retarget *job) {
     LLVMInitializeX86AsmPrinter();
     LLVMTargetMachineRef machine =
         LLVMCreateTargetMachine(LLVMGetTargetFromName("x86-64"), host_triple, "x86-64-v3", "",
-                                getenv("XO") ? atoi(getenv("XO")) : LLVMCodeGenLevelNone,
-                                LLVMRelocPIC, LLVMCodeModelDefault);
+                                LLVMCodeGenLevelNone, LLVMRelocPIC, LLVMCodeModelDefault);
     job->host = LLVMCreateTargetDataLayout(machine);
     return machine;
 }
@@ -124,7 +140,7 @@ static void add_manifest(retarget *job, const char *text, size_t length) {
     LLVMSetGlobalConstant(global, true);
 }
 
-/* Accesses are checked before anything optimises them, so they keep the width the source gave. */
+/* No pass that merges or narrows accesses runs, so they keep the width that the source gave. */
 int main(int count, char **arguments) {
     if (count != 5 || !sim_find_model(arguments[1]))
         return 2;
@@ -140,9 +156,9 @@ int main(int count, char **arguments) {
 
     add_entries(&job, static_shared_bytes(&job));
     for_each_instruction(&job, keep_copy_whole);
-    run_passes(&job, "function(sroa,instsimplify,simplifycfg),always-inline,globaldce", NULL);
+    inline_calls(&job);
     for_each_instruction(&job, keep_copy_whole); /* inlining copies what is passed by value */
-    run_passes(&job, "function(sroa,instsimplify,simplifycfg,adce)", NULL);
+    run_passes(&job, "function(sroa,early-cse,simplifycfg,adce)", NULL);
 
     LLVMSetModuleDataLayout(job.module, job.host);
     LLVMSetTarget(job.module, host_triple);
@@ -156,7 +172,7 @@ int main(int count, char **arguments) {
     LLVMStripModuleDebugInfo(job.module);
     if (LLVMVerifyModule(job.module, LLVMReturnStatusAction, &message))
         refuse(&job, NULL, "the simulated GPU cannot run this: %s", message);
-    run_passes(&job, getenv("XP") ? getenv("XP") : "function(early-cse,loop-mssa(licm))", machine);
+    run_passes(&job, "function(early-cse)", machine);
     if (LLVMTargetMachineEmitToFile(machine, job.module, arguments[4], LLVMObjectFile, &message))
         refuse(&job, NULL, "%s", message);
     _exit(0); /* taking LLVM apart would cost a tenth of the run */

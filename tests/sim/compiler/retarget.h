@@ -48,8 +48,11 @@ static inline LLVMValueRef constant(const retarget *job, uint64_t value) {
     return LLVMConstInt(job->i64, value, false);
 }
 
-/* Gives each kernel its entry, and marks every other function for inlining. */
+/* Gives each kernel its entry, and makes every other function internal. */
 void add_entries(retarget *job, uint64_t static_shared);
+
+/* Returns whether the entries call any function of the module. */
+bool mark_calls_for_inlining(retarget *job);
 
 /* Gives shared variables their addresses; returns the bytes of the static ones. */
 uint64_t static_shared_bytes(retarget *job);
