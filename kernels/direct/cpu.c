@@ -1,13 +1,10 @@
 /* Direct convolution on a CPU, and GEMMs too thin or too small for a packed tile. */
 #include "core/util.h"
-#include "kernels/cpu/isa.h"
+#include "kernels/cpu/emit.h"
 #include "kernels/direct/window.h"
-#include "kernels/prelude.h"
 #include "kernels/solver.h"
 
 #include <math.h>
-#define kg_cpu_memory_cycles(t, b, f) ((b) / 16)
-#define kg_cpu_launch_cycles(p) ((p) > 1 ? 2000.0 : 20.0)
 
 extern const char kg_template_direct_place[], kg_template_direct_lanes[], kg_template_direct_pack[],
     kg_template_direct_direct[];
@@ -228,9 +225,7 @@ static void define_tiling(kg_source *source, const kg_task *task, const design *
 }
 
 static void generate(const kg_task *task, const int32_t values[], kg_source *source) {
-    kg_cpu_vector_layer(source, task, values[LANES]);
-    kg_cpu_activation_layer(source, task);
-    kg_source_define(source, has_integer_sums(task), "INTEGER_SUMS");
+    kg_emit_layers(source, task, values[LANES], has_integer_sums(task) ? KG_INTEGERS : KG_FLOATS);
     kg_source_append(source, kg_template_direct_place);
     kg_source_append(source, kg_template_direct_lanes);
     for (int i = 0; i < task->contraction_count; i++) {
@@ -244,6 +239,7 @@ static void generate(const kg_task *task, const int32_t values[], kg_source *sou
         scope = kg_source_begin_scope(source);
         kg_window_prelude(source, &d.window, packed_at);
         define_tiling(source, task, &d, values);
+        kg_emit_epilogue(source);
         kg_source_append(source, kg_template_direct_direct);
         kg_source_end_scope(source);
         kg_source_launch(source, "kgen_direct_%d", scope)->grid[0] = d.parts;

@@ -5,8 +5,6 @@
 #include "kernels/transpose/permutation.h"
 
 #include <math.h>
-#define kg_cpu_memory_cycles(t, b, f) ((b) / 16)
-#define kg_cpu_launch_cycles(p) ((p) > 1 ? 2000.0 : 20.0)
 
 extern const char kg_template_transpose_block[], kg_template_transpose_shuffles[],
     kg_template_transpose_walk[];

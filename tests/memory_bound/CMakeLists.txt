@@ -1,4 +1,4 @@
-add_library(kg_memory_bound_harness STATIC harness.c)
+add_library(kg_memory_bound_harness STATIC harness.c ../cpu/emulate.c)
 target_link_libraries(kg_memory_bound_harness PUBLIC kg_kernel_check)
 
 # Each runs on every simulated GPU, and once on the CPU.

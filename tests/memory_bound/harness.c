@@ -1,6 +1,7 @@
 #include "tests/memory_bound/harness.h"
 
 #include "kernels/solver.h"
+#include "tests/cpu/emulate.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -81,9 +82,10 @@ static void mutate(const kg_task *task, kg_tiling *tiling, uint64_t *seed) {
 bool check_random(const kg_problem *problem, const char *word, uint64_t *seed) {
     kg_target target = *kg_device_target(device);
     if (on_cpu()) {
-        target.units = kg_random_between(seed, 1, 5);
-        if (kg_random(seed) % 4 == 0)
-            snprintf(target.arch, sizeof target.arch, "portable");
+        const char *levels[] = {kg_device_target(device)->arch, "portable", "avx2", "avx512"};
+        const char *level = levels[kg_random(seed) % KG_COUNT(levels)];
+        const char *compiler = kg_random(seed) % 4 ? "cc" : "clang";
+        target = emulate_level(device, level, (int)kg_random_between(seed, 1, 5), compiler);
     }
     kg_task task;
     kg_task_init(&task, problem, &target, kg_random(seed) % 3 == 0);

@@ -24,8 +24,9 @@ kg_tiling first_tiling(const kg_task *task, const char *word);
 /* Checks that tiling, with constant sizes or as a generic kernel. */
 void check_first(const kg_problem *problem, const char *word, bool generic);
 
-/* Checks a random tiling of those solvers, on a random ISA level and thread count where the device
- * is a CPU. Some values are ones that only an import could bring. Returns false if there is none.
+/* Checks a random tiling of those solvers, on a random ISA level, compiler and thread count where
+ * the device is a CPU. Some values are ones that only an import could bring. Returns false if there
+ * is none.
  */
 bool check_random(const kg_problem *problem, const char *word, uint64_t *seed);
 

@@ -7,14 +7,14 @@
 /* The last tile moves back over its neighbour, unless that would add c twice. */
 #define SHIFTS_LANES (!LANES_SUM && !HAS_C && N_SIZE >= LANES)
 
-INLINE int lane_count(const struct arguments *args, kg_int first) {
+INLINE int lane_count(ARGS, kg_int first) {
     return WHOLE_LANES || SHIFTS_LANES ? LANES : least(N_SIZE - first, LANES);
 }
 
 #if HAS_SUM
 /* One value of k. Unless `checked`, every place and lane is inside a. */
-INLINE void add_step(const struct arguments *args, vf32 sums[ROWS], const place places[PLACES],
-                     place at, kg_int b, int count, int checked) {
+INLINE void add_step(ARGS, vf32 sums[ROWS], const place places[PLACES], place at, kg_int b,
+                     int count, int checked) {
     const int ragged = checked && !WHOLE_LANES;
     /* A compiler that saw both variants make the same loads would do them all first, and spill. */
     if (checked)
@@ -26,7 +26,7 @@ INLINE void add_step(const struct arguments *args, vf32 sums[ROWS], const place 
         kg_int offset = b + tap * B_TAP_STEP;
         weights[tap] = ragged && (LANES_SUM || !IS_CONSTANT(B_N_STEP0, 0))
                            ? load_masked(B_MEMORY, offset, B_N_STEP0, B_SPAN, present, B_DTYPE)
-                           : load_lanes(AT(B_MEMORY, offset, B_DTYPE), B_N_STEP0, B_DTYPE);
+                           : load_run(AT(B_MEMORY, offset, B_DTYPE), B_N_STEP0, LANES, B_DTYPE);
     }
     UNROLLED for (int s = 0; s < PLACES; s++) {
         place here = plus(at, places[s]);
@@ -43,17 +43,17 @@ INLINE void add_step(const struct arguments *args, vf32 sums[ROWS], const place 
         const void *a = args->operands[A_OPERAND];
         vf32 value = ragged || (checked && A_LANE_BOUNDS)
                          ? load_masked(a, here.offset, A_N_STEP0, A_SPAN, mask, A_DTYPE)
-                         : load_lanes(AT(a, here.offset, A_DTYPE), A_N_STEP0, A_DTYPE);
+                         : load_run(AT(a, here.offset, A_DTYPE), A_N_STEP0, LANES, A_DTYPE);
         KEEP_IN_REGISTER(value);
         UNROLLED for (int tap = 0; tap < TAPS; tap++) {
             int row = ROW_READING(s, tap);
             if (row >= 0)
-                sums[row] = multiply_add(value, weights[tap], sums[row]);
+                sums[row] = multiply_add(sums[row], value, weights[tap]);
         }
     }
 }
 
-INLINE void add_steps(const struct arguments *args, vf32 sums[ROWS], tile t, kg_int k, kg_int end) {
+INLINE void add_steps(ARGS, vf32 sums[ROWS], tile t, kg_int k, kg_int end) {
     const place limits = LIMITS(A), lane_step = ALONG(A, N, 1), k_step = ALONG(A, K, 1);
     place places[PLACES], low = PLACE(t, 0), high = low;
     UNROLLED for (int s = 0; s < PLACES; s++) {
@@ -82,39 +82,7 @@ INLINE void add_steps(const struct arguments *args, vf32 sums[ROWS], tile t, kg_
 }
 #endif
 
-INLINE vf32 epilogue(const struct arguments *args, vf32 sum, tile t, int row, int count) {
-#define READ(V)                                                                                  \
-    load_some(AT(args->operands[V##_OPERAND], OFFSET(V, t, row), V##_DTYPE), V##_N_STEP0, count, \
-              V##_DTYPE)
-    const int is_integer = OUT_DTYPE == KG_I32;
-    if (INTEGER_SUMS && !is_integer)
-        sum = __builtin_convertvector((vi32)sum, vf32);
-    if (HAS_ALPHA)
-        sum *= args->alpha;
-#if HAS_SCALE_A
-    sum *= READ(SCALE_A);
-#endif
-#if HAS_SCALE_B
-    sum *= READ(SCALE_B);
-#endif
-#if HAS_C
-    if (is_integer)
-        sum = add(sum, READ(C));
-    else
-        sum += args->beta * READ(C);
-#endif
-#if HAS_BIAS
-    if (is_integer)
-        sum = add(sum, READ(BIAS));
-    else
-        sum += READ(BIAS);
-#endif
-    if (is_integer)
-        return (vf32)((vi32)sum & ((vi32)sum > 0 | -(ACTIVATION != KG_RELU)));
-    return activate(sum);
-}
-
-INLINE void store_row(const struct arguments *args, vf32 sum, tile t, int row, int count) {
+INLINE void store_row(ARGS, vf32 sum, tile t, int row, int count) {
     const place limits = LIMITS(OUT), lane_step = ALONG(OUT, N, 1);
     place at = plus(ORIGIN(OUT, t), ALONG(OUT, M, t.m + row));
     if ((HAS_C && row < t.fresh) || !is_inside(at, limits, OUT_LANE_BOUNDS))
@@ -126,7 +94,9 @@ INLINE void store_row(const struct arguments *args, vf32 sum, tile t, int row, i
             end = least(end, PIECES(most(limits.bound[j] - at.bound[j], 0), lane_step.bound[j]));
         }
     }
-    vf32 result = epilogue(args, LANES_SUM ? add_lanes(sum) : sum, t, row, count);
+    if (LANES_SUM)
+        sum = add_lanes(sum);
+    vf32 result = SCOPED(epilogue)(args, sum, t.batch, t.m + row, t.n, 0, count);
     char *to = AT(args->operands[OUT_OPERAND], at.offset, OUT_DTYPE);
     if (IS_CONSTANT(OUT_N_STEP0, 1) && !OUT_LANE_BOUNDS)
         store_first(to, result, count, OUT_DTYPE);
@@ -134,7 +104,7 @@ INLINE void store_row(const struct arguments *args, vf32 sum, tile t, int row, i
         store_stepped(to, OUT_N_STEP0, result, least(first, LANES), end, OUT_DTYPE);
 }
 
-INLINE void finish_tile(const struct arguments *args, const vf32 sums[ROWS], tile t, kg_int i) {
+INLINE void finish_tile(ARGS, const vf32 sums[ROWS], tile t, kg_int i) {
 #if SPLIT
     vf32 *partial = (vf32 *)((char *)args->workspace + SUMS_AT) + i * ROWS;
     UNROLLED for (int row = 0; row < ROWS; row++) partial[row] = sums[row];
@@ -151,7 +121,7 @@ INLINE void finish_tile(const struct arguments *args, const vf32 sums[ROWS], til
 #endif
 }
 
-INLINE tile tile_at(const struct arguments *args, kg_int batch, kg_int m_tile, kg_int n_tile) {
+INLINE tile tile_at(ARGS, kg_int batch, kg_int m_tile, kg_int n_tile) {
     kg_int m = M_TILES == 1 ? 0 : least(m_tile * ROWS, M_SIZE - ROWS);
     kg_int n = SHIFTS_LANES ? least(n_tile * LANES, N_SIZE - LANES) : n_tile * LANES;
     return (tile){batch, m, N_TILES == 1 ? 0 : n, m_tile * ROWS - m};
@@ -183,14 +153,14 @@ ENTRY void SCOPED(kgen_direct)(const struct arguments *given, int part, int part
 }
 
 #if SPLIT
-ENTRY void SCOPED(kgen_finish)(const struct arguments *args, int part, int parts) {
+ENTRY void SCOPED(kgen_finish)(ARGS, int part, int parts) {
     const vf32 *sums = (const vf32 *)((char *)args->workspace + SUMS_AT);
     ROLLED for (kg_int i = TILES * part / parts; i < TILES * (part + 1) / parts; i++) {
         tile t = tile_at(args, i / (M_TILES * N_TILES), i / N_TILES % M_TILES, i % N_TILES);
         ROLLED for (int row = 0; row < ROWS; row++) {
             vf32 sum = {0};
             ROLLED for (kg_int split = 0; split < SPLITS; split++) {
-                sum = add(sum, sums[(split * TILES + i) * ROWS + row]);
+                sum = add_sums(sum, sums[(split * TILES + i) * ROWS + row]);
             }
             store_row(args, sum, t, row, LANES_SUM ? 1 : lane_count(args, t.n));
         }
