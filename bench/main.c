@@ -217,7 +217,13 @@ static kgen_status run_all(bench *all) {
     all->outcomes = calloc(all->chosen.count, sizeof *all->outcomes);
     if (!all->outcomes)
         return kg_fail_memory();
-    KG_TRY(kg_device_open(all->device_name, (int)all->threads, &all->device));
+    /* Looking for GPUs in this process would load their runtime, and with it a C++ library that may
+     * be too old for the CPU's peers. */
+    kg_target found;
+    char name[KG_DEVICE_NAME_SIZE];
+    KG_TRY(kg_probe_device(all->device_name, (int)all->threads, &found));
+    kg_device_stable_name(&found, name);
+    KG_TRY(kg_device_open(name, (int)all->threads, &all->device));
     const kg_target *target = kg_device_target(all->device);
     KG_TRY(kg_db_open(all->db_path, &all->db));
     KG_TRY(kg_tuner_open(target, all->db, &all->tuner));
