@@ -11,3 +11,6 @@ set_target_properties(kgen-client PROPERTIES
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 add_library(kgen::client ALIAS kgen-client)
 
+
+add_executable(kgen-run run/main.c run/progress.c)
+target_link_libraries(kgen-run PRIVATE kgen-client kg_describe kg_rig kg_testbed kg_workload)

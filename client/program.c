@@ -62,14 +62,14 @@ bool kg_programs_match(const kg_program *a, const kg_program *b) {
 }
 
 kgen_status kg_handle_allocate(kgen_kernel handle, kgen_kernel **kernel) {
-    char *bytes = malloc(sizeof handle);
-    if (!bytes) {
+    kgen_kernel *copy = malloc(sizeof handle);
+    if (!copy) {
         if (handle.owns_program)
             kg_program_free(handle.program);
         return kg_fail_memory();
     }
-    memcpy(bytes, &handle, sizeof handle);
-    *kernel = (kgen_kernel *)(bytes + 1);
+    *copy = handle;
+    *kernel = (kgen_kernel *)((char *)copy + 1);
     return KGEN_OK;
 }
 

@@ -1,3 +1,5 @@
+include(hip_versions.cmake)
+
 add_library(kg_device_fixtures STATIC fixtures.c)
 target_link_libraries(kg_device_fixtures PUBLIC kg_testbed kg_test_support)
 
@@ -9,12 +11,7 @@ foreach(compiler hiprtc5 hiprtc6 clang nvrtc)
 endforeach()
 
 kg_test(device_gpu SOURCES test_gpu.c LIBRARIES kg_device_fixtures SIMULATE gfx942 sm_80 sm_90a)
-foreach(version 5 7)
-  add_test(NAME device_gpu.hip${version}
-           COMMAND ${PROJECT_SOURCE_DIR}/scripts/simulate gfx90a $<TARGET_FILE:test_device_gpu>)
-  set_tests_properties(device_gpu.hip${version} PROPERTIES ENVIRONMENT
-                       "KGEN_BUILD=${PROJECT_BINARY_DIR};KGEN_BUILT=1;KGEN_SIM_HIP=${version}")
-endforeach()
+kg_test_hip_versions(device_gpu)
 
 # kg_check_headers(NAME OPTION..) holds our declarations to one set of a vendor's headers.
 find_program(KGEN_CXX NAMES c++ g++ clang++ REQUIRED)
