@@ -36,12 +36,5 @@ struct job {
     kg_int batch, slice, m, m_end, n, n_end, k, k_end;
 };
 
-/* Stops the compiler from loading a vector again for each use. */
-#if X86
-#define KEEP_IN_REGISTER(vector) __asm__("" : "+v"(vector))
-#else
-#define KEEP_IN_REGISTER(vector) (void)0
-#endif
-
 #define PRAGMA(text) _Pragma(#text)
 #define UNROLLED_BY(count) PRAGMA(GCC unroll count)

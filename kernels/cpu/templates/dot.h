@@ -8,15 +8,11 @@ INLINE void SCOPED(dot_step)(vf32 sums[ROWS][COLUMNS], const char *const a[ROWS]
     vf32 right[COLUMNS];
     UNROLLED for (int c = 0; c < COLUMNS; c++) {
         right[c] = (vf32)((vi32)load_words(AT(b[c], k, B_TYPE), B_TYPE) & wanted);
-        if (ROWS > 1)
-            KEEP_IN_REGISTER(right[c]);
         if (PREFETCH)
             __builtin_prefetch(AT(b[c], k, B_TYPE) + PREFETCH);
     }
     UNROLLED for (int r = 0; r < ROWS; r++) {
         vf32 left = (vf32)((vi32)load_words(AT(a[r], k, A_TYPE), A_TYPE) & wanted);
-        if (COLUMNS > 1)
-            KEEP_IN_REGISTER(left);
         UNROLLED for (int c = 0; c < COLUMNS; c++) {
             sums[r][c] = multiply_add(sums[r][c], left, right[c]);
         }

@@ -18,25 +18,30 @@ INLINE vi32 field(vf32 words, int place, int width) {
     return (vi32)((vu32)words << (32 - (place + 1) * width)) >> (32 - width);
 }
 
+/* Keeps its place. Left to itself, gcc moves products away from their loads and then spills. */
+#define INSTRUCTION __asm__ volatile
+
 INLINE vf32 multiply_add(vf32 sums, vf32 a, vf32 b) {
-#if PRODUCT == FLOATS
+#if PRODUCT == FLOATS && X86
+    INSTRUCTION("vfmadd231ps %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+#elif PRODUCT == FLOATS
     sums += a * b;
 #elif PRODUCT == BF16_PAIRS && X86 && defined(__AVX512BF16__)
-    __asm__("vdpbf16ps %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+    INSTRUCTION("vdpbf16ps %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
 #elif PRODUCT == BF16_PAIRS
     sums += (vf32)((vu32)a << 16) * (vf32)((vu32)b << 16);
     sums += (vf32)((vu32)a & 0xffff0000) * (vf32)((vu32)b & 0xffff0000);
 #elif PRODUCT == BYTE_QUADS && X86 && defined(__AVX512VNNI__)
-    __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+    INSTRUCTION("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
 #elif PRODUCT == BYTE_QUADS && X86 && defined(__AVXVNNI__)
-    __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(a), "x"(b));
+    INSTRUCTION("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(a), "x"(b));
 #elif PRODUCT == BYTE_QUADS
     for (int place = 0; place < 4; place++)
         sums = add_sums(sums, (vf32)((field(a, place, 8) & 0xff) * field(b, place, 8)));
 #elif X86
     /* One statement, or the compiler forms every product first and runs out of registers. */
     vf32 products, factors = PRODUCT == INTEGERS ? (vf32)((vu32)a & 0xffff) : a;
-    __asm__("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0"
+    INSTRUCTION("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0"
             : "+v"(sums), "=&v"(products)
             : "v"(factors), "v"(b));
 #else
@@ -44,6 +49,16 @@ INLINE vf32 multiply_add(vf32 sums, vf32 a, vf32 b) {
         sums = add_sums(sums, (vf32)(field(a, place, 16) * field(b, place, 16)));
 #endif
     return sums;
+}
+
+/* The same with one word of a in every lane, which AVX-512 reads as part of the instruction. */
+INLINE vf32 multiply_add_word(vf32 sums, const float *a, vf32 b) {
+#if PRODUCT == FLOATS && X86 == 512 && LANES == 16
+    INSTRUCTION("vfmadd231ps %1%{1to16%}, %2, %0" : "+v"(sums) : "m"(*a), "v"(b));
+    return sums;
+#else
+    return multiply_add(sums, splat(*a), b);
+#endif
 }
 
 /* The words of GROUP * LANES elements that are neighbours in memory. */

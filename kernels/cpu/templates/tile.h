@@ -22,21 +22,23 @@ INLINE const char *SCOPED(multiply)(ARGS, vf32 sums[ROWS][VECTORS], const char *
                                     int columns) {
     const kg_int b_step = PACK_B ? VECTORS * sizeof(vf32) : B_STEP_BYTES;
     const int b_bytes = width * LANES * (PACK_B ? 4 : SIZE_OF(B_TYPE));
+    if (steps < 1)
+        __builtin_unreachable();
     UNROLLED_BY(UNROLL) for (kg_int k = 0; k < steps; k++, b += b_step) {
         vf32 right[VECTORS];
         UNROLLED for (int v = 0; v < width; v++) {
             right[v] = PACK_B ? ((const vf32 *)b)[v]
                               : load(AT(b, SCOPED(column)(args, v, columns), B_TYPE), B_TYPE);
-            if (height > 1)
-                KEEP_IN_REGISTER(right[v]);
-        }
+            }
         UNROLLED for (int line = 0; line < (PREFETCH ? b_bytes : 0); line += LINE_BYTES) {
             __builtin_prefetch(b + PREFETCH + line);
         }
         UNROLLED for (int r = 0; r < height; r++) {
-            vf32 left = splat(*(const float *)(a[r] + k * A_STEP_BYTES));
+            const float *word = (const float *)(a[r] + k * A_STEP_BYTES);
+            vf32 left = splat(*word);
             UNROLLED for (int v = 0; v < width; v++) {
-                sums[r][v] = multiply_add(sums[r][v], left, right[v]);
+                sums[r][v] = width == 1 ? multiply_add_word(sums[r][v], word, right[v])
+                                        : multiply_add(sums[r][v], left, right[v]);
             }
         }
     }
@@ -68,20 +70,15 @@ INLINE void SCOPED(run_tile)(ARGS, const struct SCOPED(tile) * tile, int height,
         }
 
     ALIGNED vf32 sums[ROWS][VECTORS], spilled[ROWS * VECTORS + 1];
-    const vf32 *earlier = ONE_BLOCK_OF_K || tile->is_first ? 0 : tile->sums;
-#define EACH_SUM UNROLLED for (int r = 0; r < height; r++) UNROLLED for (int v = 0; v < width; v++)
-    if (earlier)
-        EACH_SUM sums[r][v] = earlier[r * VECTORS + v];
-    else
-        EACH_SUM sums[r][v] = (vf32){0};
-#if PRODUCT == BYTE_QUADS
-    EACH_SUM sums[r][v] = add_sums(sums[r][v], ((const vf32 *)tile->b)[v - VECTORS]);
-#endif
+    #define EACH_SUM UNROLLED for (int r = 0; r < height; r++) UNROLLED for (int v = 0; v < width; v++)
+    EACH_SUM sums[r][v] = PRODUCT == BYTE_QUADS ? ((const vf32 *)tile->b)[v - VECTORS] : (vf32){0};
 
     const char *a[ROWS], *b = tile->b;
     const kg_int steps = ONE_BLOCK_OF_K && SPLIT_K == 1 ? CEIL_DIV(K_SIZE, GROUP) : tile->steps;
 #if INDIRECT
     const char *const *table = (const char *const *)tile->a;
+    if (steps < 1)
+        __builtin_unreachable();
     ROLLED for (kg_int k = 0; k < steps; k += SEGMENT, table += ROWS) {
         UNROLLED for (int r = 0; r < height; r++) a[r] = table[r];
         b = SCOPED(multiply)(args, sums, a, b, SEGMENT, height, width, columns);
@@ -91,6 +88,8 @@ INLINE void SCOPED(run_tile)(ARGS, const struct SCOPED(tile) * tile, int height,
     SCOPED(multiply)(args, sums, a, b, steps, height, width, columns);
 #endif
 
+    if (!ONE_BLOCK_OF_K && !tile->is_first)
+        EACH_SUM sums[r][v] = add_sums(sums[r][v], tile->sums[r * VECTORS + v]);
     if (puts) {
         EACH_SUM if (r < rows && v * LANES < columns) {
             kg_int skip = SCOPED(column)(args, v, columns) - SCOPED(column)(args, 0, columns);
