@@ -11,6 +11,11 @@ typedef struct kg_rig kg_rig;
 kgen_status kg_rig_open(kg_device *device, const kg_problem *problem, kg_rig **rig);
 void kg_rig_close(kg_rig *rig);
 
+/* For code that promises less than kgen's. From now on it need not keep a NaN's bits in a
+ * transpose, repeat its bits, work in place, or take barely aligned pointers; and it may read a
+ * little past its inputs. */
+void kg_rig_allow_for_peers(kg_rig *rig);
+
 /* Runs a kernel on exact inputs and on real ones. Fails with KGEN_WRONG_RESULT, naming the first
  * bad element, if a result is off or anything but the result and workspace was written. */
 kgen_status kg_rig_verify(kg_rig *rig, const kg_executable *executable, size_t workspace_bytes);

@@ -57,8 +57,8 @@ int parameter(const char *name) {
 void store_import(kg_problem problem, toy_fault fault, int pace, const char *toolchain) {
     char *key, config[80];
     assert_ok(kg_problem_key(&problem, &key));
-    snprintf(config, sizeof config, "{\"kernel\":\"toy\",\"fault\":%d,\"pace\":%d,\"twin\":0}", fault,
-             pace);
+    snprintf(config, sizeof config, "{\"kernel\":\"toy\",\"fault\":%d,\"pace\":%d,\"twin\":0}",
+             fault, pace);
     kg_winner winner = {.key = {key, f.model, false},
                         .config = config,
                         .toolchain = toolchain ? toolchain : kg_tuner_toolchain(f.tuner),

@@ -180,6 +180,20 @@ static void reading_past_an_input_is_a_crash(void **state) {
     kg_rig_close(rig);
 }
 
+static void peers_are_held_to_less(void **state) {
+    (void)state;
+    naive kernel = {.problem = problem_of("{'op':'gemm','dtype':'f32','m':4,'n':4,'k':4,'beta':1}"),
+                    .fault = VARYING_BITS};
+    kg_rig *rig;
+    assert_ok(kg_rig_open(cpu, &kernel.problem, &rig));
+    kg_rig_allow_for_peers(rig);
+    assert_ok(kg_rig_verify_runner(rig, read_past_a, &kernel, NAIVE_WORKSPACE));
+    kernel.fault = SHORT_INPUTS;
+    assert_fails(kg_rig_verify_runner(rig, naive_run, &kernel, NAIVE_WORKSPACE), KGEN_WRONG_RESULT,
+                 "");
+    kg_rig_close(rig);
+}
+
 static void operands_too_large_are_refused(void **state) {
     (void)state;
     kg_problem problem = problem_of("{'op':'gemm','dtype':'f32','m':4000000,'n':4000000,'k':1}");
@@ -200,6 +214,7 @@ int main(void) {
         cmocka_unit_test(huge_strides_take_little_memory),
         cmocka_unit_test(pointers_are_no_more_aligned_than_promised),
         cmocka_unit_test(reading_past_an_input_is_a_crash),
+        cmocka_unit_test(peers_are_held_to_less),
         cmocka_unit_test(operands_too_large_are_refused),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);

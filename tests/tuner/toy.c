@@ -64,8 +64,8 @@ static void generate(const kg_task *task, const int32_t values[], kg_source *sou
     kg_source_launch(source, "toy");
 }
 
-static const kg_solver solver = {"toy", parameters, KG_COUNT(parameters), applies,
-                                 propose, fits, estimate, generate};
+static const kg_solver solver = {"toy",    parameters, KG_COUNT(parameters), applies, propose, fits,
+                                 estimate, generate};
 
 /* The linker's --wrap sends the generator here for its list of solvers. */
 const kg_solver *toy_solver_at(int position) __asm__("__wrap_kg_solver_at");

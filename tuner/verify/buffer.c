@@ -56,8 +56,12 @@ void kg_buffer_init(kg_buffer *buffer, kg_device *device, const kg_tensor *tenso
                           .align = kg_max(align, size),
                           .tail = written ? MARGIN : 0};
     find_pieces(buffer);
-    int64_t slack = MARGIN + 2 * usual_alignment(buffer);
-    buffer->size = kg_round_up(slack + kg_tensor_bytes(tensor) + buffer->tail, getpagesize());
+    int64_t slack = 2 * MARGIN + 2 * usual_alignment(buffer);
+    buffer->size = kg_round_up(slack + kg_tensor_bytes(tensor), getpagesize());
+}
+
+void kg_buffer_pad(kg_buffer *buffer) {
+    buffer->tail = MARGIN;
 }
 
 double kg_buffer_footprint(const kg_buffer *buffer) {

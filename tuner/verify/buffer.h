@@ -36,6 +36,9 @@ typedef struct {
 void kg_buffer_init(kg_buffer *buffer, kg_device *device, const kg_tensor *tensor, int64_t align,
                     bool written);
 
+/* Gives it a margin after all, from its next placement. */
+void kg_buffer_pad(kg_buffer *buffer);
+
 /* The device memory that using it will take. */
 double kg_buffer_footprint(const kg_buffer *buffer);
 

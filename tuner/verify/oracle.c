@@ -34,6 +34,8 @@ kgen_status kg_oracle_init(kg_oracle *oracle, const kg_problem *problem, kg_pass
         oracle->projects = pass == KG_EXACT_PASS && kg_projection_draws(problem, draws);
         if (!oracle->projects)
             real_draws(problem, draws);
+    } else if (pass == KG_REAL_PASS) {
+        draws[KG_A] = (kg_draw){KG_DRAW_REALS, 100, 1};
     }
     for (int operand = KG_A; operand < KG_OPERANDS; operand++)
         if (problem->tensors[operand].present)

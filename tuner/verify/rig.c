@@ -19,7 +19,7 @@ struct kg_rig {
     kg_problem problem;
     kg_buffer buffers[KG_OPERANDS], workspace;
     kg_oracle oracles[KG_PASSES];
-    bool cold;
+    bool for_peers, cold;
     rotation copies;
 };
 
@@ -79,6 +79,12 @@ void kg_rig_close(kg_rig *rig) {
     if (rig->copies.memory)
         kg_device_free(rig->device, rig->copies.memory, rig->copies.count * rig->copies.set_bytes);
     free(rig);
+}
+
+void kg_rig_allow_for_peers(kg_rig *rig) {
+    rig->for_peers = true;
+    for (int operand = 0; operand < KG_OPERANDS; operand++)
+        kg_buffer_pad(&rig->buffers[operand]);
 }
 
 /* The workspace's memory only grows, and the part in use ends at its guard. */
@@ -169,7 +175,8 @@ static kgen_status run_once(kg_rig *rig, const subject *s, kg_pass pass, bool se
 
 static kgen_status run_pass(kg_rig *rig, const subject *s, kg_pass pass, uint64_t *digest) {
     kg_buffer *out = &rig->buffers[KG_OUT];
-    KG_TRY(load_pass(rig, pass, !s->run, pass == KG_EXACT_PASS ? KG_PLACE_LOOSE : KG_PLACE_FLUSH));
+    kg_placement strict = pass == KG_EXACT_PASS ? KG_PLACE_LOOSE : KG_PLACE_FLUSH;
+    KG_TRY(load_pass(rig, pass, !s->run, rig->for_peers ? KG_PLACE_USUAL : strict));
     KG_TRY(run_once(rig, s, pass, false));
     kgen_status status = kg_oracle_check(&rig->oracles[pass], out);
     if (status != KGEN_OK)
@@ -194,8 +201,11 @@ static kgen_status check_inputs_intact(kg_rig *rig) {
 
 static kgen_status run_passes(kg_rig *rig, const subject *s) {
     uint64_t digest;
-    KG_TRY(run_pass(rig, s, KG_EXACT_PASS, NULL));
+    if (!rig->for_peers || rig->problem.op != KG_TRANSPOSE)
+        KG_TRY(run_pass(rig, s, KG_EXACT_PASS, NULL));
     KG_TRY(run_pass(rig, s, KG_REAL_PASS, &digest));
+    if (rig->for_peers)
+        return check_inputs_intact(rig);
     KG_TRY(run_once(rig, s, KG_REAL_PASS, true));
     if (kg_buffer_digest(&rig->buffers[KG_OUT]) != digest)
         return kg_fail(KGEN_WRONG_RESULT, "a second run%s gave other bits",
