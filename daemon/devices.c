@@ -26,6 +26,7 @@ static kg_site *create_site(const kg_target *target) {
     site->target = *target;
     site->ahead.works_ahead = true;
     site->lookup.only_reads = true;
+    site->answer.computes = site->tune.computes = site->ahead.computes = true;
     kg_device_stable_name(target, site->name);
     kg_target_model(target, site->model);
     int earlier = 0;

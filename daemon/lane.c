@@ -4,12 +4,14 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #include <utlist.h>
 
 #define REST_AFTER_NS UINT64_C(5000000000)
 #define ROUND_SECONDS 300e-6
 
-enum { WAKE_AFTER = 32 };
+enum { WAKE_AFTER = 32, LONG_SLICE_NS = 10000000 };
 
 static struct {
     kg_lane *all;
@@ -130,8 +132,27 @@ static void run_round(kg_lane *lane, int waiting) {
     hand_back(finished);
 }
 
+/* Since Linux 6.12 a thread that wakes preempts one with a longer time slice, and otherwise waits
+ * for the slice to end. So a long slice, which workers inherit, makes tuning delay lookups less, and
+ * costs it none of its share. Older kernels ignore it. */
+static void give_way_to_wakers(void) {
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } attributes = {0}; /* sched_attr, which glibc declares only from 2.41 */
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0)
+        return;
+    attributes.runtime = LONG_SLICE_NS;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 static void run_lane(void *argument) {
     kg_lane *lane = argument;
+    if (lane->computes)
+        give_way_to_wakers();
     for (int waiting; (waiting = await_errands(lane)) > 0;)
         run_round(lane, waiting);
     each_tuner(lane, kg_tuner_close);

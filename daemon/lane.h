@@ -27,6 +27,7 @@ struct kg_lane {
     bool started;
     bool only_reads;  /* its errands are short, and write nothing */
     int unannounced;  /* errands sent since it was last woken */
+    bool computes;    /* its errands keep processors busy for long */
     bool works_ahead; /* its compiles are counted apart */
     int errands;      /* sent, and not yet done */
     uv_thread_t thread;
