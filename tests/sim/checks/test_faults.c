@@ -76,6 +76,11 @@ static void bank_conflicts(void **state) {
                             "((quad *)out)[t] = ((quad *)shared)[t] + shared[0]")
                          .all.bank_conflicts,
                      0);
+    /* Lanes 0 to 3 and 20 to 23 want the same banks, and share a phase only on AMD. */
+    assert_int_equal(passes("((quad *)shared)[t] = t; __syncthreads(); ((quad *)out)[t] = "
+                            "((quad *)shared)[t ^ (t & 16) / 4]")
+                         .all.bank_conflicts,
+                     model->nvidia ? 0 : THREADS / 8);
 }
 
 static void missing_wait_for_cp_async(void) {

@@ -173,6 +173,19 @@ static void cute_mma(void **state) {
     }
 }
 
+/* stmatrix undoes ldmatrix. */
+static void matrices_return_to_their_rows(void) {
+    assert_runs(
+        compile_probe(sim_template_body,
+                      "#define BODY uint4 *rows = (uint4 *)shared; "
+                      "rows[t] = ((uint4 *)a)[t]; __syncwarp(); asm(\"{.reg .b32 a, b, c, d;"
+                      "ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {a, b, c, d}, [%%0];"
+                      "stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%%0+512], {a, b, c, d};"
+                      "}\" ::\"r\"(LDS(rows + t)) : \"memory\"); ((uint4 *)out)[t] = rows[32 + t]"),
+        32, 1024);
+    assert_memory_equal(&buffers[0], &buffers[1], 512);
+}
+
 /* The layouts of SM75_U32x4_LDSM_N and SM75_U16x8_LDSM_T, in elements. */
 static void cute_ldmatrix(void **state) {
     static const cute_layout layouts[] = {{{32, 2, 4}, {2, 1, 64}}, {{4, 8, 2, 4}, {16, 1, 8, 64}}};
@@ -192,6 +205,8 @@ static void cute_ldmatrix(void **state) {
             assert_int_equal(buffers[0].halves[i % 32 * 8 + i / 32],
                              cute_index(&layouts[transposed], i));
     }
+    if (model->generation == 90)
+        matrices_return_to_their_rows();
 }
 
 int main(void) {

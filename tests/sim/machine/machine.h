@@ -63,7 +63,7 @@ typedef struct {
     sim_counters counters;
 } sim_machine;
 
-extern sim_machine sim;
+__attribute__((visibility("hidden"))) extern sim_machine sim;
 
 /* Runs every block, adding to sim.counters. */
 sim_status sim_run(sim_launch *launch);
