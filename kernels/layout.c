@@ -45,9 +45,8 @@ kg_layout kg_layout_slice(kg_layout layout, int first, int bits) {
 
 uint32_t kg_layout_apply(kg_layout layout, uint32_t index) {
     uint32_t value = 0;
-    for (int bit = 0; bit < layout.bits; bit++)
-        if (index >> bit & 1)
-            value ^= layout.bases[bit];
+    for (index &= (1U << layout.bits) - 1; index; index &= index - 1)
+        value ^= layout.bases[__builtin_ctz(index)];
     return value;
 }
 
@@ -109,7 +108,8 @@ bool kg_layout_reaches(kg_layout layout, uint32_t value) {
 kg_layout kg_layout_invert(kg_layout layout) {
     echelon form = eliminate(&layout);
     kg_layout inverse = {0};
-    for (int bit = 0; kg_layout_mask(layout) >> bit; bit++) {
+    uint32_t mask = kg_layout_mask(layout);
+    for (int bit = 0; mask >> bit; bit++) {
         uint32_t index = 0;
         reduce(&form, 1U << bit, &index);
         kg_layout_push(&inverse, index);
@@ -137,15 +137,14 @@ int kg_layout_vector_bits(kg_layout layout) {
 }
 
 int kg_layout_terms(kg_layout layout, kg_layout_term terms[KG_LAYOUT_TERMS]) {
+    uint32_t masks[KG_LAYOUT_TERMS] = {0};
+    for (int bit = 0; bit < layout.bits; bit++)
+        for (uint32_t rest = layout.bases[bit]; rest; rest &= rest - 1)
+            masks[KG_LAYOUT_BITS + __builtin_ctz(rest) - bit] |= 1U << bit;
     int count = 0;
-    for (int shift = 1 - KG_LAYOUT_BITS; shift < KG_LAYOUT_BITS; shift++) {
-        uint32_t mask = 0;
-        for (int bit = (int)kg_max(0, -shift); bit < layout.bits; bit++)
-            if (bit + shift < KG_LAYOUT_BITS && layout.bases[bit] >> (bit + shift) & 1)
-                mask |= 1U << bit;
-        if (mask)
-            terms[count++] = (kg_layout_term){mask, shift};
-    }
+    for (int at = 0; at < KG_LAYOUT_TERMS; at++)
+        if (masks[at])
+            terms[count++] = (kg_layout_term){masks[at], at - KG_LAYOUT_BITS};
     return count;
 }
 

@@ -15,7 +15,7 @@
 
 #include "kernels/source.h"
 
-enum { KG_LAYOUT_BITS = 24, KG_LAYOUT_TERMS = 2 * KG_LAYOUT_BITS };
+enum { KG_LAYOUT_BITS = 24, KG_LAYOUT_TERMS = 2 * KG_LAYOUT_BITS, KG_MAX_TRANSACTIONS = 4 };
 
 /* Inputs and outputs have at most KG_LAYOUT_BITS bits. */
 typedef struct {

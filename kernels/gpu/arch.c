@@ -103,7 +103,13 @@ static const kg_gpu_arch *find(const char *name) {
 }
 
 const kg_gpu_arch *kg_gpu_arch_of(const kg_target *target) {
-    const kg_gpu_arch *arch = find(target->arch);
+    /* The cost model asks many times for each tiling. */
+    static _Thread_local char name[sizeof target->arch];
+    static _Thread_local const kg_gpu_arch *arch;
+    if (memcmp(name, target->arch, sizeof name) != 0) {
+        memcpy(name, target->arch, sizeof name);
+        arch = find(name);
+    }
     if (arch && arch->backend == target->backend && arch->wave_size == target->wave_size)
         return arch;
     return &others[target->backend == KG_CUDA ? KG_CUDA : KG_HIP];

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 enum { BARRIER_CYCLES = 50, SHARED_LATENCY = 120, L1_RATE = 64, SECTOR_BYTES = 64 };
+enum { CHANNEL_CYCLE_BYTES = 4096 };
 
 static int fragment_words(const kg_task *task, const kg_tiled_shape *shape, int side) {
     const kg_intrinsic *intrinsic = shape->intrinsic;
@@ -31,8 +32,14 @@ static int operand_registers(const kg_task *task, const int32_t values[],
     int staged = operand->copied ? 0 : operand->loads * chunks_of(operand) * words;
     /* Loads that differ only in k share what they know of their row. */
     int rows = operand->along_k ? operand->loads : (int)kg_min(operand->loads, 2);
+    int axes[KG_MAX_AXES];
+    bool is_lone = kg_contraction_axes(&shape->contraction, KG_M + side, axes) == 1;
+    bool is_ragged = task->generic || shape->inner[side] % operand->rows != 0;
     int addresses = operand->buffered ? rows : 2 * (int)kg_max(rows, operand->loads / 2);
-    int checks = rows * bounds + (operand->exact ? 2 * operand->loads + 8 : 0);
+    if (is_lone && !task->generic && (operand->buffered || task->target.backend == KG_CUDA))
+        addresses = operand->buffered ? (is_ragged ? rows : 1) : 4 + (is_ragged ? rows : 0);
+    int checks = rows * bounds + (bounds && !operand->buffered ? 8 : 0) +
+                 (operand->exact ? 2 * operand->loads + 8 : 0);
     int transposing = operand->along_k != operand->shared_along_k ? 6 : 0;
     int fragment = fragment_words(task, shape, side);
     /* Left to itself, the compiler reads somewhat ahead. */
@@ -58,6 +65,18 @@ int kg_tiled_reduce_ways(const kg_task *task, const int32_t values[], const kg_t
     int64_t room =
         task->generic ? 16 : task->target.units * 1024 * shape->out_vector / shape->results;
     return 1 << kg_log2(kg_max(1, kg_min(kg_min(splits / 4, 16), room)));
+}
+
+bool kg_tiled_crowds_channels(const kg_task *task, const kg_contraction *contraction) {
+    /* NVIDIA hashes addresses over its channels; AMD interleaves them. */
+    bool crowds = false;
+    for (int side = 0; side < 2 && task->target.backend == KG_HIP; side++) {
+        const kg_view *view = &contraction->views[KG_A + side];
+        int axis = kg_contraction_inner_axis(contraction, KG_M + side);
+        int64_t bytes = axis < 0 ? 0 : view->offset.steps[axis] * kg_dtype_size(view->dtype);
+        crowds |= bytes > 0 && bytes % CHANNEL_CYCLE_BYTES == 0;
+    }
+    return crowds;
 }
 
 /* Cycles for one box of one team. */
@@ -102,7 +121,8 @@ static void add_operand(const kg_task *task, const int32_t values[], const kg_ti
     double extent = (double)kg_contraction_extent(&shape->contraction, KG_M + side);
     double filled = extent / (double)(shape->tiles[side] * operand->rows);
     double loads = operand->loads * chunks_of(operand), waste = line_waste(shape, side);
-    double load_bytes = fmax(operand->vector * operand->size, 4) * wave;
+    /* The L1 takes a lane's address for a word, or for anything up to 16 bytes. */
+    double load_bytes = (operand->vector * operand->size > 4 ? 16 : 6) * wave;
     double l1 =
         loads * waves * load_bytes / L1_RATE * sqrt(waste) * (operand->hangs_over ? 1.2 : 1);
     cycles->cache += filled * fmax(l1, bytes * waste / arch->l2_rate);
@@ -124,7 +144,7 @@ static void add_operand(const kg_task *task, const int32_t values[], const kg_ti
 
     int bounds = shape->contraction.views[KG_A + side].bound_count;
     double words = bytes / shape->threads / 4;
-    double other = reads + writes + loads * (operand->buffered ? 1 : operand->copied ? 2 : 4);
+    double other = reads + writes + loads * (operand->buffered ? 4 : operand->copied ? 5 : 7);
     other += (operand->along_k ? operand->loads : 1) * 3 * bounds + 4 * shape->box_axes;
     other += transposes || operand->stride > 1 ? words * (operand->size == 1 ? 2 : 1) : 0;
     other += (operand->exact ? 6 * loads + 2 * words : 0) + (operand->shifted ? 4 * words : 0);
@@ -154,6 +174,16 @@ static double epilogue_cycles(const kg_task *task, const int32_t values[],
     double issue = sums * each * issue_cycles(arch) / (double)task->target.wave_size / KG_GPU_SIMDS;
     double staging = values[KG_STAGED_OUT] ? sums / 12 + shape->passes * 2 * BARRIER_CYCLES : 0;
     return blend(filled * size * waste / arch->l2_rate, issue) + staging;
+}
+
+/* Until the first box is in shared memory. This code runs once, from a cold instruction cache. */
+static double prologue_cycles(const int32_t values[], const kg_tiled_shape *shape) {
+    double cycles = 1.5 * KG_GPU_MEMORY_LATENCY + 10 * shape->steps;
+    for (const kg_tiled_operand *operand = shape->operands; operand < shape->operands + 2;
+         operand++)
+        cycles += operand->loads * chunks_of(operand) *
+                  ((operand->hangs_over ? 80 : 20) + 8 * values[KG_STAGES]);
+    return cycles;
 }
 
 /* Bytes from device memory. Tiles that run together on a die share operands through its L2. */
@@ -217,6 +247,11 @@ double kg_tiled_microseconds(const kg_task *task, const int32_t values[],
                                    values[KG_TILE_K] / multiply_rate(arch, shape)};
     for (int side = 0; side < 2 && shape->boxes > 0; side++)
         add_operand(task, values, shape, side, &cycles);
+    if (!shape->stagger && kg_tiled_crowds_channels(task, &shape->contraction))
+        cycles.cache *= 1.1;
+    /* With every accumulator register taken, newer compilers shuffle them in the loop. */
+    if (values[KG_TILE_M] * values[KG_TILE_N] == 256 * shape->threads)
+        cycles.issue += cycles.matrix / 3;
     /* Only MFMA and mma.sync run beside the vector unit. */
     bool overlaps = shape->intrinsic->form == KG_FORM_MFMA || shape->intrinsic->form == KG_FORM_MMA;
     double arithmetic =
@@ -233,13 +268,16 @@ double kg_tiled_microseconds(const kg_task *task, const int32_t values[],
         .memory_bytes = memory_bytes(task, values, shape),
         .busy_cycles = boxes * busy + ends,
         .latency_cycles = boxes * box_latency(task, values, shape, &cycles, busy) + ends +
-                          1.5 * KG_GPU_MEMORY_LATENCY,
+                          prologue_cycles(values, shape),
     };
     double total = kg_gpu_microseconds(&task->target, &work);
-    for (int side = 0; side < 2; side++)
-        if (shape->operands[side].repack_axis >= 0)
-            total +=
-                streaming_microseconds(task, 2.5 * (double)shape->operands[side].repack_bytes, 2);
+    for (const kg_tiled_operand *operand = shape->operands; operand < shape->operands + 2;
+         operand++) {
+        /* Narrow loads also fill the queues sooner, with fewer bytes in flight. */
+        total *= operand->vector * operand->size < 16 ? 1.03 : 1;
+        if (operand->repack_axis >= 0)
+            total += streaming_microseconds(task, 2.5 * (double)operand->repack_bytes, 2);
+    }
     if (shape->splits > 1)
         total += streaming_microseconds(task, (double)(shape->splits * shape->results) * 4,
                                         1 + (double)shape->splits /

@@ -240,6 +240,7 @@ static void write_constants(const emitter *state) {
         {"TEAM_THREADS", shape->threads},
         {"TEAM_BYTES", shape->team_bytes},
         {"STAGE_BYTES", shape->stage_bytes},
+        {"STAGGER", shape->stagger},
         {"STEPS", shape->steps},
         {"DEPTH", shape->depth},
         {"HAS_K", shape->boxes > 0},

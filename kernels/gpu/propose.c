@@ -84,7 +84,9 @@ static void try_waves(search *state, trial base, const kg_intrinsic *intrinsic) 
     int wave = (int)state->task->target.wave_size;
     for (int waves = 1; waves <= 8; waves *= 2) {
         int sums = tile_m * tile_n / (waves * wave);
-        if (sums > (waves < 4 ? 32 : 256) || (sums < 32 && waves == 8))
+        /* A box of multiply-adds is unrolled, and has to stay in the instruction cache. */
+        int most = intrinsic->form == KG_FORM_FMA ? 1024 / base.values[KG_TILE_K] : 256;
+        if (sums > kg_min(most, waves < 4 ? 32 : 256) || (sums < 32 && waves == 8))
             continue;
         /* The squarest wave tile reads least. It leans to n, where a lane stores neighbours. */
         int waves_m = 1, waves_n = 1;
@@ -140,6 +142,7 @@ static void offer(const search *state, trial candidate) {
     values[KG_ASYNC] = a->copied || b->copied;
     values[KG_BUFFER_LOADS] = a->buffered || b->buffered;
     values[KG_MATRIX_READS] = a->matrix_reads || b->matrix_reads;
+    values[KG_STAGGER] = shape.stagger > 0;
     values[KG_STAGES] = (int32_t)kg_min(values[KG_STAGES], values[KG_ASYNC] ? 6 : 2);
     if (!state->task->generic && (shape.tiles[0] == 1 || shape.tiles[1] == 1))
         values[KG_GROUP_M] = 1;
@@ -160,7 +163,8 @@ static void offer_pipelines(const search *state, trial base) {
 
 /* Each of the other parameters in turn, and then all of them at their plainest. */
 static void offer_neighbours(const search *state, trial base) {
-    static const int switches[] = {KG_SCHEDULE, KG_BUFFER_LOADS, KG_MATRIX_READS, KG_BY_DIE};
+    static const int switches[] = {KG_SCHEDULE, KG_BUFFER_LOADS, KG_MATRIX_READS, KG_BY_DIE,
+                                   KG_STAGGER};
     trial plain = with(with(with(base, KG_ASYNC, 0), KG_PREFETCH, 0), KG_STAGES, 1);
     for (int at = 0; at < KG_COUNT(switches); at++) {
         offer(state, with(base, switches[at], 0));
@@ -234,6 +238,7 @@ void kg_tiled_propose(const kg_task *task, kg_proposals *proposals) {
     base.values[KG_GROUP_M] = arch->dies > 1 ? 4 : 8;
     measure(&state);
     state.repack = awkward_operands(&state, base);
+    base.values[KG_STAGGER] = kg_tiled_crowds_channels(task, &task->contractions[state.which]);
 
     /* Plain multiply-adds are the last resort, so their turn is last. */
     for (int m = 32; m >= 0; m -= 16) {

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 enum { MOST_SUMS = 256, MOST_LOADS = 64, MOST_STEPS = 32, MOST_PARTIALS = 1 << 26 };
-enum { LEAST_STAGING_BYTES = 32 << 10 };
+enum { LEAST_STAGING_BYTES = 32 << 10, CHANNEL_BYTES = 256 };
 
 /* The m, n or k axis along which a view moves least, or -1. */
 static int closest_axis(const kg_contraction *contraction, kg_operand operand) {
@@ -136,7 +136,7 @@ static bool divide_tile(const kg_task *task, const int32_t values[], kg_tiled_sh
 
 static bool plan_operands(const kg_task *task, const int32_t values[], kg_tiled_shape *shape) {
     kg_contraction *contraction = &shape->contraction;
-    shape->boxes = shape->box_axes = 0;
+    shape->boxes = shape->box_axes = shape->stagger = 0;
     if (kg_contraction_extent(contraction, KG_K) == 0)
         return true;
     /* The box needs an axis, even for a k of one. */
@@ -151,6 +151,11 @@ static bool plan_operands(const kg_task *task, const int32_t values[], kg_tiled_
         if (!kg_tiled_plan_fetch(task, values, side, shape) ||
             shape->operands[side].loads > MOST_LOADS)
             return false;
+    if (values[KG_STAGGER] && !task->generic && shape->box_axes == 1 &&
+        kg_contraction_extent(contraction, KG_K) % values[KG_TILE_K] == 0 &&
+        !shape->operands[0].hangs_over && !shape->operands[1].hangs_over)
+        shape->stagger =
+            (int)kg_max(1, CHANNEL_BYTES / (values[KG_TILE_K] * shape->operands[0].size));
     return true;
 }
 

@@ -27,6 +27,7 @@ enum {
     KG_GROUP_M,
     KG_BY_DIE,
     KG_REPACK,
+    KG_STAGGER,
     KG_TILED_PARAMETERS
 };
 
@@ -61,6 +62,7 @@ typedef struct {
     int depth, steps; /* instructions along k in a step; steps in a box */
     int box_axes, box_axis[KG_BOX_AXES], box_bits[KG_BOX_AXES]; /* innermost first */
     int64_t boxes, split_boxes, splits;
+    int stagger; /* boxes between the starts of neighbouring tiles */
     int64_t tiles[2], items;
     int64_t results;         /* padding included */
     int64_t workspace_bytes; /* for repacked operands and partial sums */
@@ -82,6 +84,9 @@ bool kg_tiled_plan_fetch(const kg_task *task, const int32_t values[], int side,
 
 /* Whether a copy of an operand would be no larger than the operand. */
 bool kg_tiled_can_repack(const kg_contraction *contraction, int side);
+
+/* Whether the rows of an operand are spaced so that they all start in one memory channel. */
+bool kg_tiled_crowds_channels(const kg_task *task, const kg_contraction *contraction);
 
 /* Registers per lane, by a rule fitted to what the compilers use, and erring high. */
 int kg_tiled_registers(const kg_task *task, const int32_t values[], const kg_tiled_shape *shape);

@@ -25,6 +25,7 @@ static const kg_parameter parameters[KG_TILED_PARAMETERS] = {
     [KG_GROUP_M] = {"group_m", 1, 32, 1},
     [KG_BY_DIE] = {"by_die", 0, 1, 0},
     [KG_REPACK] = {"repack", 0, 3, 0},
+    [KG_STAGGER] = {"stagger", 0, 1, 0},
 };
 
 static bool applies(const kg_task *task) {

@@ -22,7 +22,37 @@ uint64_t sweep_seed(const char *target) {
     return seed;
 }
 
-static kg_space tiled_space(const kg_task *task) {
+const char *const matrix_targets[] = {"gfx908",  "gfx90a", "gfx942", "gfx950", "gfx1100",
+                                      "gfx1201", "sm_80",  "sm_90a", NULL};
+
+kg_target target_of(const char *arch) {
+    kg_target target;
+    assert_ok(kg_target_named(arch, &target));
+    return target;
+}
+
+kg_task task_on(const char *arch, kg_problem problem) {
+    kg_target target = target_of(arch);
+    kg_task task;
+    kg_task_init(&task, &problem, &target, false);
+    return task;
+}
+
+void assert_legal_launches(const kg_target *target, const kg_plan *plan) {
+    for (const kg_launch *launch = plan->launches; launch < plan->launches + plan->launch_count;
+         launch++) {
+        assert_in_range(launch->block[0] * launch->block[1] * launch->block[2], 1,
+                        target->max_block_threads);
+        assert_in_range(launch->shared_bytes, 0, target->shared_bytes);
+        for (int axis = 0; axis < 3; axis++) {
+            assert_in_range(launch->grid[axis], 1, target->max_grid[axis]);
+            assert_true(target->backend != KG_HIP ||
+                        launch->grid[axis] * launch->block[axis] <= UINT32_MAX);
+        }
+    }
+}
+
+kg_space tiled_space(const kg_task *task) {
     kg_space space;
     assert_ok(kg_space_build(task, &space));
     size_t count = 0;

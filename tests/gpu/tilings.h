@@ -7,6 +7,16 @@
 
 enum { ALL_INPUT_TYPES = (1 << KG_I32) - 1 };
 
+/* The targets with matrix instructions, NULL-terminated. */
+extern const char *const matrix_targets[];
+
+kg_target target_of(const char *arch);
+kg_task task_on(const char *arch, kg_problem problem);
+void assert_legal_launches(const kg_target *target, const kg_plan *plan);
+
+/* The tiled solver's part of the space, which must not be empty. */
+kg_space tiled_space(const kg_task *task);
+
 /* How many rounds a sweep has: `usual`, or KGEN_SWEEP. KGEN_SEED moves its seed. */
 int sweep_rounds(int usual);
 uint64_t sweep_seed(const char *target);

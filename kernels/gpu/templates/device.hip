@@ -17,8 +17,11 @@
 #define KG_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define KG_MAX(a, b) ((a) > (b) ? (a) : (b))
 
-/* layout(thread) ^ constant, written so that the constant's other bits can be an immediate. */
-#define KG_XOR(value, mask, constant) (((value) ^ ((constant) & (mask))) + ((constant) & ~(mask)))
+/* base + (NAME_THREAD(thread) ^ NAME(i)), in a form whose last term can be an immediate. */
+#define KG_ADDRESS(base, NAME, thread, i) KG_ADDRESS_OF(base, NAME, thread, i)
+#define KG_ADDRESS_OF(base, NAME, thread, i)                             \
+    ((base) + (NAME##_THREAD(thread) ^ (NAME(i) & NAME##_THREAD_MASK)) + \
+     (NAME(i) & ~NAME##_THREAD_MASK))
 
 /* The launch's dynamic shared memory. */
 extern KG_SHARED __attribute__((aligned(1024))) char kg_shared[];

@@ -14,7 +14,6 @@ struct OP(tile) {
     static constexpr int FRAGMENT_WORDS = READS * KG_WORDS(READ_BYTES);
     typedef kg_either<OP(NEAR), int, kg_int> distance;
 
-    k_cursor cursor;
     kg_int origin; /* the offset that distances start from, when the cursor is at zero */
     distance distances[LOADS];
     kg_int bounds[LOADS][3];
@@ -32,11 +31,16 @@ struct OP(tile) {
         return OP(FETCH)(load) & ~OP(FETCH_THREAD_MASK);
     }
 
+    /* Along a lone axis, the rows between a thread's loads are one more constant distance. */
+    static KG_INLINE int fixed_rows(int load) {
+        return ROWS(AXES) == 1 ? fixed_part(load) / TILE_K : 0;
+    }
+
     KG_INLINE void start(const struct arguments *args, int team_thread, kg_int batch,
-                         kg_int first_row, const k_cursor &first) {
+                         kg_int first_row) {
         const kg_int steps[] = OP(K_STEPS), bound_steps[][K_BOX_AXES] = OP(BOUND_K_STEPS);
         thread = team_thread;
-        cursor = first;
+
         /* Distances count from the tile's outermost digit, and MARGIN makes up for steps down. */
         kg_int anchor = kg_uniform(OP_ROW(, first_row - KG_MOD(first_row, OP(ROW_BLOCK))));
         origin = kg_uniform(OP(BASE) + OP(BATCH)(batch)) + anchor - 2 * OP(MARGIN);
@@ -45,7 +49,8 @@ struct OP(tile) {
             kg_int row = first_row + (unsigned)(thread_part(load) + fixed_part(load)) / TILE_K;
             k_box place = k_box::inside(thread_part(load));
             exists[load] = !OP(RAGGED_ROWS) || ROWS(LEFT)(row) > 0;
-            distances[load] = OP_ROW(, row) - anchor + place.dot(steps) + OP(MARGIN);
+            distances[load] =
+                OP_ROW(, row - fixed_rows(load)) - anchor + place.dot(steps) + OP(MARGIN);
             bounds[load][0] = OP(BOUND0_BASE) + OP(BOUND0_BATCH)(batch) + OP_ROW(BOUND0_, row);
             bounds[load][1] = OP(BOUND1_BASE) + OP(BOUND1_BATCH)(batch) + OP_ROW(BOUND1_, row);
             bounds[load][2] = OP(BOUND2_BASE) + OP(BOUND2_BATCH)(batch) + OP_ROW(BOUND2_, row);
@@ -55,9 +60,10 @@ struct OP(tile) {
         }
     }
 
-    /* Whether any of a vector is valid; `bytes` gets one bit for each byte that is. */
+    /* Whether any of a vector is valid; `elements` gets one bit for each that is. */
     template <bool EXACT>
-    KG_INLINE bool check(const struct arguments *args, int load, unsigned &bytes) const {
+    KG_INLINE bool check(const struct arguments *args, const k_cursor &cursor, int load,
+                         unsigned &elements) const {
         const kg_int extents[] = K_EXTENTS, bound_steps[][K_BOX_AXES] = OP(BOUND_K_STEPS);
         const kg_int limits[] = {OP(BOUND0_LIMIT), OP(BOUND1_LIMIT), OP(BOUND2_LIMIT)};
         k_box own = k_box::inside(thread_part(load)), fixed = k_box::inside(fixed_part(load));
@@ -83,35 +89,42 @@ struct OP(tile) {
                 valid &= kg_within(position, limits[bound]);
             }
         }
-        bytes = from < to ? (1U << to * SIZE) - (1U << from * SIZE) : 0;
+        elements = from < to ? (1U << to) - (1U << from) : 0;
         return valid && (from < to || !OP(CUT_BY_BOUNDS));
     }
 
+    static KG_INLINE const void *address(const kg_chunk<SIZE> *base, distance lane, distance wave) {
+        if constexpr (OP(NEAR) && !OP(SHIFTED))
+            return (const char *)(base + wave) + (unsigned)(lane * SIZE);
+        return base + wave + lane;
+    }
+
     /* Reads the chunk at `base + lane + wave` into `words`, or copies it to `stage`. */
+    template <bool EXACT>
     KG_INLINE void move(const kg_chunk<SIZE> *base, distance lane, distance wave, bool valid,
-                        unsigned *words, char *stage, int load) const {
-        bool live = cursor.left > 0;
+                        bool live, unsigned *words, char *stage, int load) const {
 #if OP(BUFFERED) && OP(COPIED)
         int first = kg_uniform(thread & -KG_WAVE) + load * TEAM_THREADS;
         kg_buffer(base, live).copy<BYTES>(valid, lane * SIZE, wave * SIZE, stage + first * BYTES);
 #elif OP(BUFFERED)
         kg_buffer(base, live).load<BYTES>(valid, lane * SIZE, wave * SIZE, words);
 #elif OP(COPIED)
-        kg_copy<BYTES>(valid && live, base + lane + wave, stage + write_offset(load));
+        kg_copy<BYTES>(valid && live, address(base, lane, wave),
+                       KG_ADDRESS(stage, OP(WRITE), thread, load));
 #else
-        if (valid && live) {
-            kg_load<BYTES, KG_AMD ? SIZE : BYTES>(base + lane + wave, words);
-        } else if (!valid) {
-            KG_UNROLL
-            for (int word = 0; word < WORDS; word++)
-                words[word] = 0;
-        }
+        /* A row that does not exist is never stored, so only other padding has to be zero. */
+        KG_UNROLL
+        for (int word = 0; word < (EXACT || OP(BOUNDS) || K_BOX_AXES > 1 ? WORDS : 0); word++)
+            words[word] = 0;
+        const void *from = address(base, lane, wave);
+        if (valid & live)
+            kg_load<BYTES, KG_AMD ? SIZE : BYTES>(from, words);
 #endif
     }
 
-    /* Starts loads FROM to TO - 1 of the cursor's box, and moves on after the last. */
+    /* Starts loads FROM to TO - 1 of the cursor's box. */
     template <bool EXACT, int FROM, int TO>
-    KG_INLINE void fetch(const struct arguments *args, char *stage) {
+    KG_INLINE void fetch(const struct arguments *args, const k_cursor &cursor, char *stage) {
         constexpr bool MAY_HANG_OVER = EXACT && OP(HANGS_OVER);
         const kg_int steps[] = OP(K_STEPS);
         const kg_int corner = origin + cursor.corner.dot(steps);
@@ -121,9 +134,10 @@ struct OP(tile) {
         KG_UNROLL
         for (int at = FROM * CHUNKS; at < TO * CHUNKS; at++) {
             int load = at / CHUNKS;
-            bool valid = check<EXACT>(args, load, kept[load]);
+            bool valid = check<EXACT>(args, cursor, load, kept[load]);
             distance lane = distances[load];
-            distance wave = k_box::inside(fixed_part(load)).dot(steps) + OP(MARGIN);
+            distance wave = k_box::inside(fixed_part(load)).dot(steps) +
+                            OP_ROW(, fixed_rows(load)) + OP(MARGIN);
             if (OP(SHIFTED)) {
                 shifts[load] = (corner + lane + wave) & (VECTOR - 1);
                 lane -= shifts[load];
@@ -134,7 +148,8 @@ struct OP(tile) {
                 !MAY_HANG_OVER || kg_within(offsets[at], KG_MAX(OP(SPAN) - VECTOR + 1, 0));
             hangs[at] = valid && !within;
             any_hangs |= hangs[at];
-            move(tensor + corner, lane, wave, valid && within, staged + at * WORDS, stage, load);
+            move<EXACT>(tensor + corner, lane, wave, valid && within, cursor.left > 0,
+                        staged + at * WORDS, stage, load);
         }
         if (__builtin_expect(any_hangs && cursor.left > 0, 0)) {
             KG_UNROLL
@@ -142,8 +157,6 @@ struct OP(tile) {
                 if (hangs[at])
                     kg_load_edge<SIZE, BYTES>(tensor, offsets[at], OP(SPAN), staged + at * WORDS);
         }
-        if (FROM < TO && TO == LOADS)
-            cursor.advance(args);
     }
 
     /* Leaves each vector in its first chunk, with zeros for padding. */
@@ -162,12 +175,8 @@ struct OP(tile) {
                 words[word] = kg_gather_word<SIZE>(words, places);
             }
             if (EXACT && (OP(CUT_BY_K) || OP(CUT_BY_BOUNDS)))
-                kg_keep_bytes<WORDS>(words, kept[load]);
+                kg_keep_elements<SIZE, WORDS>(words, kept[load]);
         }
-    }
-
-    KG_INLINE int write_offset(int write) const {
-        return KG_XOR(OP(WRITE_THREAD)(thread), OP(WRITE_THREAD_MASK), OP(WRITE)(write));
     }
 
     /* Writes vectors FROM to TO - 1 of what was fetched to a stage, transposing as needed. */
@@ -190,7 +199,7 @@ struct OP(tile) {
                 words[word] = WRITE_BYTES == SIZE ? kg_element<SIZE>(staged, places[0])
                                                   : kg_gather_word<SIZE>(staged, places);
             }
-            kg_store<WRITE_BYTES>(stage + write_offset(write), words);
+            kg_store<WRITE_BYTES>(KG_ADDRESS(stage, OP(WRITE), thread, write), words);
         }
     }
 
@@ -199,8 +208,7 @@ struct OP(tile) {
     KG_INLINE void read(const char *stage, int step, unsigned *fragment) const {
         KG_UNROLL
         for (int at = FROM; at < TO; at++) {
-            const char *from = stage + KG_XOR(OP(READ_THREAD)(thread), OP(READ_THREAD_MASK),
-                                              OP(READ)(step * READS + at));
+            const char *from = KG_ADDRESS(stage, OP(READ), thread, step * READS + at);
             unsigned *words = fragment + at * KG_WORDS(READ_BYTES);
             if constexpr (OP(MATRIX_READS))
                 kg_read_matrix<READ_BYTES, OP(TRANSPOSED_READS)>(from, words);

@@ -23,10 +23,11 @@ template <int SLOT, int FIRST, int END, int COUNT> struct share {
 struct pipeline {
     A_tile a;
     B_tile b;
+    /* The box for the next stage, and the one after it, which registers have room for. */
+    k_cursor cursor, ahead;
     unsigned a_fragments[2][A_tile::FRAGMENT_WORDS], b_fragments[2][B_tile::FRAGMENT_WORDS];
-    matrix_sums *sums;
 
-    template <int FROM, int TO> KG_INLINE void multiply(int set) {
+    template <int FROM, int TO> KG_INLINE void multiply(int set, matrix_sums *sums) {
         KG_UNROLL
         for (int product = FROM; product < TO; product++) {
             int depth = product / (A_REPEATS * B_REPEATS), i = product / B_REPEATS % A_REPEATS;
@@ -39,11 +40,12 @@ struct pipeline {
     }
 
     template <int SLOT, int FIRST, int END, bool EXACT, class Tile>
-    static KG_INLINE void fetch(const struct arguments *args, Tile &tile, char *stage) {
+    KG_INLINE void fetch(const struct arguments *args, Tile &tile, char *stage) {
         /* Exact loads end in a branch, so they go together. */
         typedef share<SLOT, FIRST, EXACT ? FIRST : END, Tile::LOADS> loads;
         if constexpr (loads::FROM < loads::TO)
-            tile.template fetch<EXACT, loads::FROM, loads::TO>(args, stage);
+            tile.template fetch<EXACT, loads::FROM, loads::TO>(
+                args, STAGES > 1 && Tile::WRITES > 0 ? ahead : cursor, stage);
     }
 
     template <int SLOT, int FIRST, int END, bool EXACT, class Tile>
@@ -55,12 +57,13 @@ struct pipeline {
 
     /* Each operand has half of the iteration: to write one box, and then to fetch the next. */
     template <int SLOT, int HALF, bool EXACT, class Tile>
-    static KG_INLINE void refill(const struct arguments *args, Tile &tile, char *stage) {
+    KG_INLINE void refill(const struct arguments *args, Tile &tile, char *stage) {
         constexpr int FIRST = HALF * SLOTS / 2, MIDDLE = (2 * HALF + 1) * SLOTS / 4;
         if constexpr (STAGES == 1) {
             fetch<SLOT, HALF * TURN_SLOT / 4, (HALF + 1) * TURN_SLOT / 4, EXACT>(args, tile, stage);
         } else if constexpr (Tile::WRITES == 0) {
-            fetch<SLOT, FIRST / 2, (HALF + 1) * SLOTS / 4, EXACT>(args, tile, stage);
+            /* NVIDIA pads each copy that follows a read, so there they go together. */
+            fetch<SLOT, FIRST / 2, KG_AMD ? (HALF + 1) * SLOTS / 4 : 0, EXACT>(args, tile, stage);
         } else {
             commit<SLOT, FIRST, MIDDLE, EXACT>(tile, stage);
             fetch<SLOT, MIDDLE, (HALF + 1) * SLOTS / 2, EXACT>(args, tile, stage);
@@ -68,7 +71,8 @@ struct pipeline {
     }
 
     template <int SLOT>
-    KG_INLINE void run_slots(const struct arguments *args, const char *current, char *next) {
+    KG_INLINE void run_slots(const struct arguments *args, const char *current, char *next,
+                             matrix_sums *sums) {
         constexpr int STEP = SLOT / STEP_SLOTS, WITHIN = SLOT % STEP_SLOTS;
         constexpr int READ_END = STEP == STEPS - 1 ? LAST_READ_SLOTS : READ_SLOTS;
         typedef share<WITHIN, 0, READ_END, A_tile::READS> a_reads;
@@ -78,7 +82,7 @@ struct pipeline {
         a.read<a_reads::FROM, a_reads::TO>(current, STEP, a_fragments[STEP % 2]);
         refill<SLOT, 0, A_EXACT>(args, a, next);
         refill<SLOT, 1, B_EXACT>(args, b, next + A_STAGE_BYTES);
-        multiply<products::FROM, products::TO>((STEP + PREFETCH) % 2);
+        multiply<products::FROM, products::TO>((STEP + PREFETCH) % 2, sums);
         if (SCHEDULE)
             kg_pin_schedule();
         if constexpr (STAGES == 1) {
@@ -89,29 +93,29 @@ struct pipeline {
             commit<SLOT, MIDDLE, SLOTS - 1, B_EXACT>(b, next + A_STAGE_BYTES);
         }
         if constexpr (SLOT + 1 < SLOTS)
-            run_slots<SLOT + 1>(args, current, next);
+            run_slots<SLOT + 1>(args, current, next, sums);
     }
 
     /* Unless it knows that the stages differ, AMD's compiler waits for each copy before any read.
      */
     KG_INLINE void run_apart(const struct arguments *args, const char *__restrict__ current,
-                             char *__restrict__ next) {
-        run_slots<0>(args, current, next);
+                             char *__restrict__ next, matrix_sums *sums) {
+        run_slots<0>(args, current, next, sums);
     }
 
     /* Fills one stage before the loop. What goes through registers is fetched a box ahead. */
     template <bool FIRST, bool EXACT, class Tile>
-    static KG_INLINE void fill(const struct arguments *args, Tile &tile, char *stage) {
+    KG_INLINE void fill(const struct arguments *args, Tile &tile, char *stage) {
         if constexpr (FIRST || Tile::WRITES == 0)
-            tile.template fetch<FIRST || EXACT, 0, Tile::LOADS>(args, stage);
+            tile.template fetch<FIRST || EXACT, 0, Tile::LOADS>(args, cursor, stage);
     }
 
     template <bool FIRST, bool EXACT, class Tile>
-    static KG_INLINE void finish_fill(const struct arguments *args, Tile &tile, char *stage) {
+    KG_INLINE void finish_fill(const struct arguments *args, Tile &tile, char *stage) {
         if constexpr (Tile::WRITES > 0) {
             tile.template commit<FIRST || EXACT, 0, Tile::WRITES>(stage);
             if constexpr (STAGES > 1)
-                tile.template fetch<EXACT, 0, Tile::LOADS>(args, stage);
+                tile.template fetch<EXACT, 0, Tile::LOADS>(args, cursor, stage);
         }
     }
 
@@ -121,33 +125,38 @@ struct pipeline {
         fill<STAGE == 0, B_EXACT>(args, b, stage + A_STAGE_BYTES);
         if constexpr (COPIES > 0)
             kg_end_copies();
+        cursor.advance(args);
         finish_fill<STAGE == 0, A_EXACT>(args, a, stage);
         finish_fill<STAGE == 0, B_EXACT>(args, b, stage + A_STAGE_BYTES);
         if constexpr (STAGE + 2 < STAGES)
             fill_stages<STAGE + 1>(args, shared);
     }
 
-    KG_INLINE void run(const struct arguments *args, char *shared, kg_int boxes) {
+    KG_INLINE void run(const struct arguments *args, char *shared, kg_int boxes,
+                       matrix_sums *sums) {
         fill_stages<0>(args, shared);
         int current = 0, next = (STAGES - 1) * STAGE_BYTES;
         KG_NO_UNROLL
         do {
+            ahead = cursor;
+            ahead.advance(args);
             if constexpr (COPIES > 0)
                 kg_await_copies<STAGES - 2, COPIES>();
             kg_barrier();
             if (SCHEDULE)
                 kg_pin_schedule();
             if constexpr (STAGES == 1)
-                run_slots<0>(args, shared, shared);
+                run_slots<0>(args, shared, shared, sums);
             else
-                run_apart(args, shared + current, shared + next);
+                run_apart(args, shared + current, shared + next, sums);
             if constexpr (COPIES > 0)
                 kg_end_copies();
+            cursor = ahead;
             next = current;
             current = current == (STAGES - 1) * STAGE_BYTES ? 0 : current + STAGE_BYTES;
         } while (--boxes > 0);
         if constexpr (PREFETCH)
-            multiply<0, STEP_PRODUCTS>(1);
+            multiply<0, STEP_PRODUCTS>(1, sums);
         if constexpr (COPIES > 0)
             kg_await_copies<0, 0>();
     }

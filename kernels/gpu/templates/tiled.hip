@@ -40,83 +40,109 @@ KG_INLINE sum_type *partial_at(const struct arguments *args, long long split, lo
 }
 #endif
 
-/* The run of sums that a thread stores next. With STAGED_OUT it comes through shared memory. */
-KG_INLINE void take_run(const matrix_sums *sums, const char *shared, int thread, int run,
-                        sum_type *values) {
-    unsigned words[OUT_VECTOR];
-#if STAGED_OUT
-    constexpr int PART = KG_MIN(OUT_VECTOR, 4);
-    KG_UNROLL
-    for (int at = 0; at < OUT_VECTOR; at += PART)
-        kg_load<PART * 4>(shared + KG_XOR(UNSTAGE_THREAD(thread), UNSTAGE_THREAD_MASK,
-                                          UNSTAGE(run * OUT_VECTOR + at)),
-                          words + at);
-#endif
-    KG_UNROLL
-    for (int at = 0; at < OUT_VECTOR; at++)
-        values[at] =
-            STAGED_OUT ? kg_bit_cast<sum_type>(words[at]) : sum_at(sums, run * OUT_VECTOR + at);
-}
+/* Stores a tile a few rows at a time, so that their loads of c and the factors overlap. */
+struct tile_writer {
+    static constexpr int PASS_ROWS = STORE_ROWS / PASSES, PASS_SUMS = THREAD_SUMS / PASSES;
+    static constexpr int ROWS =
+        KG_MIN(PASS_ROWS, KG_MAX(1, (OUT_VECTOR > 1 ? 32 : 8) / OUT_VECTOR / STORE_COLUMNS));
+    static constexpr int RUNS = ROWS * STORE_COLUMNS;
+    const struct arguments *args;
+    const tile_place &tile;
+    int thread;
+    bool active;
+    out_column columns[STORE_COLUMNS];
 
-/* Passes a share of the sums to the threads that store them. */
-KG_INLINE void stage_sums(const matrix_sums *sums, char *shared, int thread, int pass) {
-#if STAGED_OUT
-    kg_barrier();
-    KG_UNROLL
-    for (int first = 0; first < THREAD_SUMS / PASSES; first += STAGE_VECTOR) {
-        unsigned words[STAGE_VECTOR];
-        KG_UNROLL
-        for (int at = 0; at < STAGE_VECTOR; at++)
-            words[at] =
-                kg_bit_cast<unsigned>(sum_at(sums, pass * THREAD_SUMS / PASSES + first + at));
-        kg_store<STAGE_VECTOR * 4>(
-            shared + KG_XOR(STAGE_THREAD(thread), STAGE_THREAD_MASK, STAGE(first)), words);
+    KG_INLINE kg_int m_of(int run) const {
+        return tile.m + (unsigned)STORE_THREAD(thread) / TILE_N + (unsigned)STORE(run) / TILE_N;
     }
-    kg_barrier();
-#endif
-}
 
-template <int FIRST>
-KG_INLINE void store_rows(const struct arguments *args, const matrix_sums *sums, char *shared,
-                          int thread, const tile_place &tile, const out_column *columns,
-                          bool active) {
-    /* Rows go in groups, so that their loads of c and the factors are in flight together. */
-    constexpr int PASS_ROWS = STORE_ROWS / PASSES;
-    constexpr int GROUP = KG_MIN(PASS_ROWS, KG_MAX(1, 32 / OUT_VECTOR / STORE_COLUMNS));
-    if (FIRST % PASS_ROWS == 0)
-        stage_sums(sums, shared, thread, FIRST / PASS_ROWS);
-    out_row rows[GROUP];
-    out_run runs[GROUP * STORE_COLUMNS];
-    kg_int top = tile.m + (unsigned)STORE_THREAD(thread) / TILE_N;
-    KG_UNROLL
-    for (int at = 0; at < (SPLIT ? 0 : GROUP * STORE_COLUMNS); at++) {
-        out_row &row = rows[at / STORE_COLUMNS];
-        if (at % STORE_COLUMNS == 0)
-            row.locate(args, tile.batch, top + STORE(FIRST * STORE_COLUMNS + at) / TILE_N);
-        row.exists &= active;
-        runs[at].load(args, row, columns[at % STORE_COLUMNS]);
+    KG_INLINE kg_int n_of(int run) const {
+        return tile.n + (unsigned)STORE_THREAD(thread) % TILE_N + STORE(run % STORE_COLUMNS);
     }
-    KG_UNROLL
-    for (int at = 0; at < GROUP * STORE_COLUMNS; at++) {
-        int run = FIRST * STORE_COLUMNS + at;
-        sum_type values[OUT_VECTOR];
-        take_run(sums, shared, thread, run, values);
+
+    KG_INLINE void store_rows(int first, const sum_type *values) const {
 #if SPLIT
-        kg_int m = top + STORE(run) / TILE_N;
-        kg_int n = tile.n + (unsigned)(STORE_THREAD(thread) + STORE(run)) % TILE_N;
-        unsigned words[OUT_VECTOR];
-        kg_pack<INPUT_DTYPE == KG_I8 ? KG_I32 : KG_F32, OUT_VECTOR>(values, words);
-        if (m < M_SIZE && n < N_SIZE)
-            kg_store<SUM_BYTES>(
-                partial_at(args, tile.split, ((long long)tile.batch * M_SIZE + m) * N_SIZE + n),
-                words);
+        KG_UNROLL
+        for (int at = 0; at < RUNS; at++) {
+            kg_int m = m_of(first + at), n = n_of(at);
+            long long place = ((long long)tile.batch * M_SIZE + m) * N_SIZE + n;
+            unsigned words[OUT_VECTOR];
+            kg_pack<INPUT_DTYPE == KG_I8 ? KG_I32 : KG_F32, OUT_VECTOR>(values + at * OUT_VECTOR,
+                                                                        words);
+            if (m < M_SIZE && n < N_SIZE)
+                kg_store<SUM_BYTES>(partial_at(args, tile.split, place), words);
+        }
 #else
-        runs[at].store(args, rows[at / STORE_COLUMNS], columns[at % STORE_COLUMNS], values);
+        out_row rows[ROWS];
+        out_run runs[RUNS];
+        KG_UNROLL
+        for (int row = 0; row < ROWS; row++) {
+            rows[row].locate(args, tile.batch, m_of(first + row * STORE_COLUMNS));
+            rows[row].exists &= active;
+        }
+        KG_UNROLL
+        for (int at = 0; at < RUNS; at++)
+            runs[at].load(args, rows[at / STORE_COLUMNS], columns[at % STORE_COLUMNS]);
+        KG_UNROLL
+        for (int at = 0; at < RUNS; at++)
+            runs[at].store(args, rows[at / STORE_COLUMNS], columns[at % STORE_COLUMNS],
+                           values + at * OUT_VECTOR);
 #endif
     }
-    if constexpr (FIRST + GROUP < STORE_ROWS)
-        store_rows<FIRST + GROUP>(args, sums, shared, thread, tile, columns, active);
-}
+
+#if STAGED_OUT
+    template <int PASS>
+    KG_INLINE void stage(const matrix_sums *sums, char *shared, int pass) const {
+        if (pass == PASS) {
+            KG_UNROLL
+            for (int first = 0; first < PASS_SUMS; first += STAGE_VECTOR) {
+                unsigned words[STAGE_VECTOR];
+                KG_UNROLL
+                for (int at = 0; at < STAGE_VECTOR; at++)
+                    words[at] = kg_bit_cast<unsigned>(sum_at(sums, PASS * PASS_SUMS + first + at));
+                kg_store<STAGE_VECTOR * 4>(KG_ADDRESS(shared, STAGE, thread, first), words);
+            }
+            kg_barrier();
+        } else if constexpr (PASS + 1 < PASSES) {
+            stage<PASS + 1>(sums, shared, pass);
+        }
+    }
+
+    /* Sums pass through shared memory, to threads that lie along the result's rows. */
+    KG_INLINE void store(const matrix_sums *sums, char *shared) const {
+        constexpr int PART = KG_MIN(OUT_VECTOR, 4), PASS_RUNS = PASS_ROWS * STORE_COLUMNS;
+        KG_NO_UNROLL
+        for (int first = 0; first < PASSES * PASS_RUNS; first += RUNS) {
+            if (first % PASS_RUNS == 0) {
+                kg_barrier();
+                stage<0>(sums, shared, first / PASS_RUNS);
+            }
+            sum_type values[RUNS * OUT_VECTOR];
+            KG_UNROLL
+            for (int at = 0; at < RUNS * OUT_VECTOR; at += PART) {
+                unsigned words[PART];
+                kg_load<PART * 4>(
+                    shared + (UNSTAGE_THREAD(thread) ^ UNSTAGE(first * OUT_VECTOR) ^ UNSTAGE(at)),
+                    words);
+                KG_UNROLL
+                for (int word = 0; word < PART; word++)
+                    values[at + word] = kg_bit_cast<sum_type>(words[word]);
+            }
+            store_rows(first, values);
+        }
+    }
+#else
+    template <int FIRST = 0> KG_INLINE void store(const matrix_sums *sums, char *shared) const {
+        sum_type values[RUNS * OUT_VECTOR];
+        KG_UNROLL
+        for (int at = 0; at < RUNS * OUT_VECTOR; at++)
+            values[at] = sum_at(sums, FIRST * OUT_VECTOR + at);
+        store_rows(FIRST, values);
+        if constexpr (FIRST + RUNS < STORE_ROWS * STORE_COLUMNS)
+            store<FIRST + RUNS>(sums, shared);
+    }
+#endif
+};
 
 KG_KERNEL(TEAMS *TEAM_THREADS) SCOPED(kgen_tiled)(const struct arguments arguments) {
     const struct arguments *args = &arguments;
@@ -134,19 +160,17 @@ KG_KERNEL(TEAMS *TEAM_THREADS) SCOPED(kgen_tiled)(const struct arguments argumen
 #if HAS_K
     kg_int first = tile.split * SPLIT_BOXES;
     kg_int boxes = SPLIT ? KG_MIN(SPLIT_BOXES, K_BOXES - first) : K_BOXES;
-    k_cursor cursor;
-    cursor.start(args, first, boxes);
     pipeline loop = {};
-    loop.sums = sums;
-    loop.a.start(args, thread, tile.batch, tile.m, cursor);
-    loop.b.start(args, thread, tile.batch, tile.n, cursor);
-    loop.run(args, shared, boxes);
+    loop.cursor.start(args, first, boxes, KG_MOD(tile.m / TILE_M + tile.n / TILE_N, 8) * STAGGER);
+
+    loop.a.start(args, thread, tile.batch, tile.m);
+    loop.b.start(args, thread, tile.batch, tile.n);
+    loop.run(args, shared, boxes, sums);
 #endif
 
-    out_column columns[STORE_COLUMNS];
+    tile_writer writer = {args, tile, thread, TEAMS == 1 || item < ITEMS};
     KG_UNROLL
     for (int at = 0; at < (SPLIT ? 0 : STORE_COLUMNS); at++)
-        columns[at].locate(args, tile.batch,
-                           tile.n + (unsigned)STORE_THREAD(thread) % TILE_N + STORE(at));
-    store_rows<0>(args, sums, shared, thread, tile, columns, TEAMS == 1 || item < ITEMS);
+        writer.columns[at].locate(args, tile.batch, writer.n_of(at));
+    writer.store(sums, shared);
 }

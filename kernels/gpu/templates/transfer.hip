@@ -135,19 +135,27 @@ template <int WORDS> KG_INLINE void kg_shift_down(unsigned *words, int bytes) {
     KG_UNROLL
     for (int distance = WORDS / 2; distance > 0; distance /= 2) {
         KG_UNROLL
-        for (int word = 0; word < WORDS + distance; word++)
-            words[word] = bytes & 4 * distance ? words[word + distance] : words[word];
+        for (int word = 0; word < WORDS + distance; word++) {
+            unsigned moved = words[word + distance], unmoved = words[word];
+            words[word] = bytes & 4 * distance ? moved : unmoved;
+        }
     }
     KG_UNROLL
     for (int word = 0; word < WORDS; word++)
         words[word] = kg_permute(words[word], words[word + 1], 0x3210 + 0x1111 * (bytes & 3));
 }
 
-/* Clears each byte whose bit in `kept` is 0. */
-template <int WORDS> KG_INLINE void kg_keep_bytes(unsigned *words, unsigned kept) {
+/* Clears each element whose bit in `kept` is 0. */
+template <int SIZE, int WORDS> KG_INLINE void kg_keep_elements(unsigned *words, unsigned kept) {
     KG_UNROLL
     for (int word = 0; word < WORDS; word++) {
-        unsigned ones = (kept >> 4 * word & 15) * 0x204081 & 0x01010101;
-        words[word] &= (ones << 8) - ones;
+        unsigned masks[4 / SIZE];
+        int places[4 / SIZE];
+        KG_UNROLL
+        for (int at = 0; at < 4 / SIZE; at++) {
+            masks[at] = (int)(kept << (31 - word * 4 / SIZE - at)) >> 31;
+            places[at] = at * 4 / SIZE;
+        }
+        words[word] &= kg_gather_word<SIZE>(masks, places);
     }
 }
