@@ -16,6 +16,7 @@ typedef struct {
     bool failed; /* out of memory */
     uint64_t *words, hash;
     size_t count;
+    int fields;
     uint64_t present; /* a bit per optional field, so that defaults take no word */
 } kg_spelling;
 
@@ -26,8 +27,11 @@ KG_INLINE void kg_spell_word(kg_spelling *out, uint64_t word) {
 
 /* Whether a field is to be written. */
 KG_INLINE bool kg_spell_if(kg_spelling *out, bool present) {
-    out->present = 2 * out->present + present;
-    return present;
+    int field = out->fields++;
+    if (__builtin_expect(!present, true))
+        return false;
+    out->present |= UINT64_C(1) << field;
+    return true;
 }
 
 KG_INLINE void kg_spell_integer(kg_spelling *out, const char *name, int64_t value) {

@@ -6,6 +6,7 @@ target_link_libraries(kg_mock_daemon PUBLIC kgen-client kg_testbed kg_test_suppo
 foreach(name descriptors launch lookup)
   kg_test(client_${name} SOURCES test_${name}.c LIBRARIES kg_mock_daemon LABELS threads)
 endforeach()
+set_property(TEST client_lookup APPEND PROPERTY ENVIRONMENT TSAN_OPTIONS=die_after_fork=0)
 kg_test(client_overlap SOURCES test_overlap.c ../../client/overlap.c)
 
 set(served kgen-client kg_private_daemon kg_rig kg_testbed)

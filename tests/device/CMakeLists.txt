@@ -3,7 +3,8 @@ include(hip_versions.cmake)
 add_library(kg_device_fixtures STATIC fixtures.c)
 target_link_libraries(kg_device_fixtures PUBLIC kg_testbed kg_test_support)
 
-kg_test(device_cpu SOURCES test_cpu.c LIBRARIES kg_device_fixtures)
+kg_test(device_cpu SOURCES test_cpu.c LIBRARIES kg_device_fixtures LABELS threads)
+set_property(TEST device_cpu APPEND PROPERTY ENVIRONMENT TSAN_OPTIONS=die_after_fork=0)
 
 kg_test(device_compilers SOURCES test_compilers.c LIBRARIES kg_device_fixtures)
 foreach(compiler hiprtc5 hiprtc6 clang nvrtc)
