@@ -6,6 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 kgen_status kg_job_begin(kg_job *job, kg_tuner *tuner, const kg_problem *problem,
                          const kg_tune_options *options) {
@@ -58,7 +59,7 @@ double kg_job_share(const kg_job *job) {
 
 /* At the lowest priority, honest work can be slow. */
 static double allowing_for_priority(const kg_job *job, double limit) {
-    return job->options->background ? 4 * limit : limit;
+    return job->options->background || job->options->nice > 0 ? 4 * limit : limit;
 }
 
 static void adapt_compile_limit(kg_job *job) {
@@ -107,8 +108,16 @@ kgen_status kg_job_await_compilers(kg_job *job, const kg_build *only) {
     return KGEN_OK;
 }
 
-static double patience_left(const kg_job *job) {
-    return fmin(job->patience, (job->deadline - kg_now()) / 2);
+static kgen_status assign(const kg_job *job, kg_worker *worker, kg_request *request,
+                          const kg_bytes *payload, double limit) {
+    const kg_tune_options *options = job->options;
+    request->target = job->tuner->target;
+    request->patience = fmin(job->patience, (job->deadline - kg_now()) / 2);
+    KG_TRY(kg_worker_send(worker, request, payload, options->background,
+                          allowing_for_priority(job, limit)));
+    if (options->nice > 0 && !options->background && worker->pid)
+        setpriority(PRIO_PGRP, worker->pid, options->nice);
+    return KGEN_OK;
 }
 
 kgen_status kg_build_start(kg_job *job, const kg_task *task, const kg_tiling *tiling,
@@ -122,12 +131,11 @@ kgen_status kg_build_start(kg_job *job, const kg_task *task, const kg_tiling *ti
     kg_worker *worker = &job->tuner->workers[1];
     while (worker->state != KG_IDLE)
         worker++;
-    kg_request request = {
-        .kind = KG_COMPILE, .target = job->tuner->target, .patience = patience_left(job)};
+    kg_request request = {.kind = KG_COMPILE};
     snprintf(request.text, sizeof request.text, "%s", kernel.options);
     kgen_status status =
-        kg_worker_send(worker, &request, &(kg_bytes){kernel.source, strlen(kernel.source)},
-                       job->options->background, allowing_for_priority(job, job->compile_limit));
+        assign(job, worker, &request, &(kg_bytes){kernel.source, strlen(kernel.source)},
+               job->compile_limit);
     kg_kernel_free(&kernel);
     KG_TRY(status);
     build->compiler = worker;
@@ -168,10 +176,7 @@ static kgen_status run(kg_job *job, kg_request *request, const kg_bytes *code) {
     while (job->options->background && kg_now() < job->rest_until)
         KG_TRY(step(job, job->rest_until));
     kg_worker *worker = &job->tuner->workers[0];
-    request->target = job->tuner->target;
-    request->patience = patience_left(job);
-    KG_TRY(kg_worker_send(worker, request, code, job->options->background,
-                          allowing_for_priority(job, job->run_limit)));
+    KG_TRY(assign(job, worker, request, code, job->run_limit));
     job->holds_operands = true;
     KG_TRY(await(job, worker));
     job->rest_until = kg_now() + worker->seconds * (1 / kg_job_share(job) - 1);

@@ -77,7 +77,8 @@ typedef struct {
     bool background;
     double background_share;   /* of the device's time; 0 for a half */
     int64_t background_memory; /* bytes; 0 for an eighth of the device's, up to 2 GiB */
-    int compilers;             /* at once; 0 for one per CPU, up to 16 */
+    int nice;      /* outside the background, the workers' nice value; read afresh too */
+    int compilers; /* at once; 0 for one per CPU, up to 16 */
     uint64_t seed;
     /* Called at least ten times a second, if not NULL; false cancels the call. */
     bool (*watch)(const kg_progress *progress, void *context);

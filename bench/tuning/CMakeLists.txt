@@ -1,0 +1,13 @@
+add_executable(bench-tuning quality.c)
+target_link_libraries(bench-tuning PRIVATE kg_tuner kg_workload)
+
+add_executable(bench-answer latency.c)
+target_link_libraries(bench-answer PRIVATE kgen-client kg_core)
+add_dependencies(bench-answer kgend)
+target_compile_definitions(bench-answer PRIVATE KGEND="$<TARGET_FILE:kgend>")
+if(TARGET kgen-peer-onednn)
+  target_sources(bench-answer PRIVATE onednn.c)
+  target_include_directories(bench-answer SYSTEM PRIVATE ${onednn_headers})
+  target_link_libraries(bench-answer PRIVATE ${dnnl_library})
+  target_compile_definitions(bench-answer PRIVATE WITH_ONEDNN)
+endif()
