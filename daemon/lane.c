@@ -68,9 +68,8 @@ static void each_tuner(kg_lane *lane, void (*act)(kg_tuner *)) {
         act(lane->tuners[i].tuner);
 }
 
-/* Returns how many errands wait: 0 once the daemon is stopping and none is left. An idle lane lets
- * its workers go. */
-static int await_errands(kg_lane *lane) {
+/* False once the daemon is stopping and none is left. An idle lane lets its workers go. */
+static bool await_errands(kg_lane *lane) {
     uv_mutex_lock(&lane->mutex);
     for (bool rested = false; !lane->queue && !kg_daemon_stopping;) {
         if (rested) {
@@ -83,9 +82,9 @@ static int await_errands(kg_lane *lane) {
         }
     }
     lane->round++;
-    int count = lane->queued;
+    bool any = lane->queue != NULL;
     uv_mutex_unlock(&lane->mutex);
-    return count;
+    return any;
 }
 
 /* NULL where the next came after this round's view of the database was taken. */
@@ -94,7 +93,6 @@ static kg_errand *take_errand(kg_lane *lane) {
     kg_errand *errand = lane->queue && lane->queue->round < lane->round ? lane->queue : NULL;
     if (errand) {
         DL_DELETE(lane->queue, errand);
-        lane->queued--;
         lane->rank = errand->rank;
     }
     uv_mutex_unlock(&lane->mutex);
@@ -117,9 +115,8 @@ static void hand_back(kg_errand *errands) {
 }
 
 /* Locking the database and waking the loop cost more than a lookup, so several share them. */
-static void run_round(kg_lane *lane, int waiting) {
-    bool shared =
-        lane->only_reads && waiting > 1 && lane->db && kg_db_begin_reads(lane->db) == KGEN_OK;
+static void run_round(kg_lane *lane) {
+    bool shared = lane->only_reads && lane->db && kg_db_begin_reads(lane->db) == KGEN_OK;
     double end = shared ? kg_now() + ROUND_SECONDS : 0;
     kg_errand *finished = NULL;
     for (kg_errand *errand; (!finished || kg_now() < end) && (errand = take_errand(lane));) {
@@ -133,8 +130,8 @@ static void run_round(kg_lane *lane, int waiting) {
 }
 
 /* Since Linux 6.12 a thread that wakes preempts one with a longer time slice, and otherwise waits
- * for the slice to end. So a long slice, which workers inherit, makes tuning delay lookups less, and
- * costs it none of its share. Older kernels ignore it. */
+ * for the slice to end. So a long slice, which workers inherit, makes tuning delay lookups less,
+ * and costs it none of its share. Older kernels ignore it. */
 static void give_way_to_wakers(void) {
     struct {
         uint32_t size, policy;
@@ -153,8 +150,8 @@ static void run_lane(void *argument) {
     kg_lane *lane = argument;
     if (lane->computes)
         give_way_to_wakers();
-    for (int waiting; (waiting = await_errands(lane)) > 0;)
-        run_round(lane, waiting);
+    while (await_errands(lane))
+        run_round(lane);
     each_tuner(lane, kg_tuner_close);
     kg_db_close(lane->db);
 }
@@ -207,7 +204,6 @@ void kg_lane_send(kg_lane *lane, kg_errand *errand, kg_peer *peer) {
         before = before == lane->queue ? NULL : before->prev;
     DL_APPEND_ELEM(lane->queue, before, errand);
     errand->round = lane->round;
-    lane->queued++;
     uv_mutex_unlock(&lane->mutex);
     if (++lane->unannounced == WAKE_AFTER)
         kg_lanes_wake();

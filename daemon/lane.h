@@ -34,7 +34,6 @@ struct kg_lane {
     uv_mutex_t mutex;
     uv_cond_t wake;
     kg_errand *queue;
-    int queued;
     uint64_t round;
     uint64_t rank; /* of the errand last begun */
     kg_lane *next;

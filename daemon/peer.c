@@ -192,11 +192,16 @@ static void serve(kg_peer *peer) {
 
 /* Many peers can each keep within their own limits and still hold too much together. */
 static void shed_memory(void) {
+    static double quiet_until;
     while (peers.held > MAX_HELD && peers.all) {
         kg_peer *largest = peers.all;
         for (kg_peer *peer = peers.all; peer; peer = peer->next)
             largest = peer->held > largest->held ? peer : largest;
-        kg_log(LOG_WARNING, "closing a connection that holds %lld bytes", (long long)largest->held);
+        if (kg_now() >= quiet_until) {
+            kg_log(LOG_WARNING, "connections hold over %d MiB; closing the largest",
+                   MAX_HELD >> 20);
+            quiet_until = kg_now() + 60;
+        }
         close_peer(largest);
     }
 }
