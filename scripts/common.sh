@@ -13,8 +13,8 @@ build_with() {
     shift
     "$root/scripts/setup" "$group" >&2
     case $group in
-    test) options+=(-DKGEN_TESTS=ON) ;;
-    bench) options+=(-DKGEN_BENCH=ON) ;;
+    test) options+=(-DKGEN_TESTS=ON -DKGEN_PYTHON=ON "-DPython_EXECUTABLE=$tools/python/bin/python") ;;
+    bench | bundle) options+=(-DKGEN_BENCH=ON) ;;
     esac
     [[ -e $build/CMakeCache.txt ]] || options+=(-G Ninja)
     if ! log=$({ cmake -S "$root" -B "$build" "${options[@]}" &&

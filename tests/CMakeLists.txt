@@ -13,6 +13,7 @@ function(kg_test name)
   foreach(gpu ${test_SIMULATE})
     add_test(NAME ${name}.${gpu}
              COMMAND ${PROJECT_SOURCE_DIR}/scripts/simulate ${gpu} $<TARGET_FILE:test_${name}>)
+    add_dependencies(test_${name} simulator)
     list(APPEND runs ${name}.${gpu})
   endforeach()
   if(NOT runs)
