@@ -1,5 +1,8 @@
-add_executable(kgen-bench contest.c main.c peers.c table.c peers/blaslt.c peers/copy.c peers/matrix.c)
-target_link_libraries(kgen-bench PRIVATE kg_describe kg_workload kg_tuner kg_rig kg_db)
+add_library(kg_peers STATIC peers/blaslt.c peers/copy.c peers/matrix.c)
+target_link_libraries(kg_peers PUBLIC kg_testbed)
+
+add_executable(kgen-bench contest.c main.c peers.c table.c)
+target_link_libraries(kgen-bench PRIVATE kg_peers kg_describe kg_workload kg_tuner kg_rig kg_db)
 set_target_properties(kgen-bench PROPERTIES ENABLE_EXPORTS ON)
 
 # A peer that links its library is a module, built where that library is found and loaded only to

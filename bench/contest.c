@@ -14,6 +14,8 @@
 enum {
     MAX_VARIANTS = 16,
     FINALISTS = 2,
+    MOST_WRONG = 4, /* after so many, the rest of a peer's variants are not worth verifying */
+
     LEAST_ROUNDS = 2,
     MOST_ROUNDS = 15,
     MOST_REPEATS = 100000
@@ -127,30 +129,44 @@ static kgen_status try_variant(const contest *all, entrant *self) {
     return take_turn(all, self, operands);
 }
 
-/* Enters the peer's fastest variants that give the right result. */
-static void enter_peer(contest *all, const kg_peer *peer, int position, kg_phrase *fault) {
-    entrant variants[MAX_VARIANTS];
-    int count = 0, entered = 0;
+/* Opens and times every variant that runs, and returns how many do. */
+static int try_variants(const contest *all, const kg_peer *peer, int position,
+                        entrant variants[MAX_VARIANTS], kg_phrase *fault) {
+    kg_phrase failure = {""};
+    int count = 0;
     for (int variant = 0; variant < kg_min(peer->variants, MAX_VARIANTS); variant++) {
         entrant *self = &variants[count];
         *self = (entrant){peer, position, all->entrants[0].attempt, .best_us = INFINITY};
         self->attempt.variant = variant;
         kgen_status status = try_variant(all, self);
         if (status != KGEN_OK && status != KGEN_UNSUPPORTED)
-            *fault = kg_phrase_of("%s", kg_error_message());
+            failure = kg_phrase_of("%s", kg_error_message());
         if (status != KGEN_OK)
             withdraw(self);
         count += status == KGEN_OK;
     }
+    /* That one algorithm of several would not run is no news. */
+    if (count == 0)
+        *fault = failure;
+    return count;
+}
+
+/* Enters the peer's fastest variants that give the right result. */
+static void enter_peer(contest *all, const kg_peer *peer, int position, kg_phrase *fault) {
+    entrant variants[MAX_VARIANTS];
+    int count = try_variants(all, peer, position, variants, fault), entered = 0, wrong = 0;
     qsort(variants, (size_t)count, sizeof *variants, fastest_first);
     double bar = INFINITY;
     for (entrant *self = variants; self < variants + count; self++) {
-        bool goes_on = entered < FINALISTS && self->best_us <= bar;
+        bool goes_on = entered < FINALISTS && wrong < MOST_WRONG && self->best_us <= bar;
         if (goes_on && !peer->is_limit &&
             kg_rig_verify_runner(all->rig, run_for_rig, self, 0) != KGEN_OK) {
-            *fault = kg_phrase_of(
-                "%s%s", entered ? "" : "its fastest variant is left out: ", kg_error_message());
+            if (self == variants)
+                *fault =
+                    kg_phrase_of("its fastest variant (%s) is wrong, and left out: %s",
+                                 kg_describe_time(self->best_us, false).text, kg_error_message());
             goes_on = false;
+            wrong++;
         }
         if (goes_on) {
             all->entrants[all->count++] = *self;
@@ -160,9 +176,6 @@ static void enter_peer(contest *all, const kg_peer *peer, int position, kg_phras
             withdraw(self);
         }
     }
-    /* That one algorithm of several would not run is no news. */
-    if (entered > 0 && !strstr(fault->text, "left out"))
-        *fault = kg_phrase_of("%s", "");
 }
 
 static bool needs_turn(const contest *all, const entrant *self) {
@@ -176,6 +189,7 @@ static bool needs_turn(const contest *all, const entrant *self) {
 static kgen_status hold(contest *all, size_t workspace_bytes, const kg_field *field,
                         kg_outcome *outcome) {
     KG_TRY(kg_rig_open(all->device, all->problem, &all->rig));
+    kg_rig_allow_for_peers(all->rig);
     KG_TRY(kg_rig_verify(all->rig, all->entrants[0].executable, workspace_bytes));
     bool empty = false;
     for (int i = KG_OUT; i <= KG_A; i++)

@@ -50,6 +50,9 @@ static void unrelated_lines_pass_quietly(void **state) {
     snprintf(text, sizeof text, "%s%s\n", noise, ONE);
     expect(text, ONE);
     expect("rocblas-bench -f gemm \\\n  -m 2 -n 1 \\\r\n  -k 3 2>&1 | tee log\n", ONE);
+    expect("\033[1;32mrocblas-bench\033[0m -f\xc2\xa0gemm -m 2 -n 1 -k 3", ONE);
+    expect("results0.csv:GemmTunableOp_float_NN,nn_2_1_3", ONE);
+    expect("[rank 0] asked for " ONE "\n# " TWO, ONE);
     expect("node3 | rocblas-bench -f gemm -m 2 -n 1 -k 3 # slow", ONE);
     expect_refusal("rocblas-bench -f gemm \\\n -m 2\n\nhipblaslt-bench -m x", "in:4:", 1);
 }

@@ -63,6 +63,8 @@ bool kg_progress_is_shown(void);
 void kg_progress_draw(double fraction, const char *text);
 void kg_progress_clear(void);
 
+int kg_terminal_columns(int descriptor);
+
 /* From now on SIGINT and SIGTERM only make kg_interrupted true. A second one ends the process. */
 void kg_catch_interrupts(void);
 bool kg_interrupted(void);

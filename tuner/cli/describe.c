@@ -119,7 +119,7 @@ kg_phrase kg_describe_config(const char *config) {
         const char *space = item == json->child ? "" : " ";
         if (cJSON_IsString(item))
             append(&phrase, "%s%s", space, item->valuestring);
-        else if (item->string)
+        else if (item->string && item->valueint != 0)
             append(&phrase, "%s%s=%d", space, item->string, item->valueint);
     }
     cJSON_Delete(json);

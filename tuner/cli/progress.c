@@ -11,6 +11,12 @@ enum { BAR_WIDTH = 20 };
 
 static atomic_bool interrupted;
 
+int kg_terminal_columns(int descriptor) {
+    struct winsize size = {0};
+    ioctl(descriptor, TIOCGWINSZ, &size);
+    return size.ws_col > 0 ? size.ws_col : 80;
+}
+
 bool kg_progress_is_shown(void) {
     const char *terminal = getenv("TERM");
     return isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
@@ -23,9 +29,7 @@ void kg_progress_draw(double fraction, const char *text) {
     for (int i = 0; i < BAR_WIDTH; i++)
         bar[i] = i + 0.5 < fraction * BAR_WIDTH ? '#' : '-';
     /* A line that wrapped could not be drawn over. */
-    struct winsize size = {0};
-    ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
-    int columns = size.ws_col > 0 ? size.ws_col : 80;
+    int columns = kg_terminal_columns(STDERR_FILENO);
     fprintf(stderr, "\r%.*s\033[K", columns - 1, kg_phrase_of("[%s] %s", bar, text).text);
 }
 

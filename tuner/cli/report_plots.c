@@ -25,8 +25,8 @@ static double place(const axis *scale, double value) {
 }
 
 static void include(axis *scale, double value) {
-    scale->low = fmin(scale->low, floor(log10(value) - 0.05));
-    scale->high = fmax(scale->high, ceil(log10(value) + 0.1));
+    scale->low = fmin(scale->low, floor(log10(value) - 0.01));
+    scale->high = fmax(scale->high, ceil(log10(value) + 0.01));
 }
 
 static void draw_grid(FILE *out, const axis *x, const axis *y) {

@@ -36,12 +36,23 @@ void kg_print_result_heading(int width) {
 void kg_print_result(int width, const kg_problem *problem, const kg_winner *winner) {
     bool simulated = kg_model_is_simulated(winner->key.device);
     bool compared = !simulated && winner->first_us > 0 && winner->time_us > 0;
-    printf("%-*s  %10s  %10s  %6s  %s%s%s%s\n", width, kg_describe_problem(problem).text,
-           kg_describe_time(winner->time_us, simulated).text,
-           kg_describe_rate(problem, winner->time_us, simulated).text,
-           compared ? kg_phrase_of("%.2fx", winner->first_us / winner->time_us).text : "-",
-           kg_describe_config(winner->config).text, winner->tuned ? "" : " (not tuned)",
-           winner->key.cold ? " (cold)" : "", winner->provisional ? " (device was busy)" : "");
+    int used =
+        printf("%-*s  %10s  %10s  %6s  %s%s%s", width, kg_describe_problem(problem).text,
+               kg_describe_time(winner->time_us, simulated).text,
+               kg_describe_rate(problem, winner->time_us, simulated).text,
+               compared ? kg_phrase_of("%.2fx", winner->first_us / winner->time_us).text : "-",
+               winner->tuned ? "" : "(not tuned) ", winner->key.cold ? "(cold) " : "",
+               winner->provisional ? "(busy) " : "");
+    /* On a terminal, a long tiling is cut between two parameters rather than left to wrap. */
+    kg_phrase tiling = kg_describe_config(winner->config);
+    size_t room = isatty(STDOUT_FILENO)
+                      ? (size_t)kg_max(kg_terminal_columns(STDOUT_FILENO) - used, 0)
+                      : sizeof tiling.text;
+    const char *more = strlen(tiling.text) > room ? " .." : "";
+    for (char *space;
+         strlen(tiling.text) + strlen(more) > room && (space = strrchr(tiling.text, ' '));)
+        *space = '\0';
+    printf("%s%s\n", tiling.text, more);
 }
 
 typedef struct {

@@ -2,6 +2,8 @@
  * one element at a time, so that each fault has its own line and costs one problem. */
 #include "tuner/workload/reader.h"
 
+#include "core/util.h"
+
 #include <string.h>
 
 typedef struct {
@@ -19,6 +21,12 @@ static size_t span_of(const cursor *text, const char *set, bool inside) {
     while (at < text->end && (*at && strchr(set, *at)) == inside)
         at++;
     return (size_t)(at - text->at);
+}
+
+/* The rest of the line, but not so much of it that a long one would be scanned again and again. */
+static size_t nearby(cursor text) {
+    text.end = text.at + kg_min(text.end - text.at, 1024);
+    return span_of(&text, "\r\n", false);
 }
 
 /* Moves to the next thing that is not white space, and returns it. */
@@ -93,9 +101,25 @@ static bool opens_object(cursor text) {
         return false;
     text.at++;
     text.at += span_of(&text, " \t\r\n", true);
-    size_t line = span_of(&text, "\r\n", false);
+    size_t line = nearby(text);
     return line == 0 || *text.at == '"' || memmem(text.at, line, "'op'", 4) ||
            memmem(text.at, line, "op:", 3) || memmem(text.at, line, "\"op\"", 4);
+}
+
+/* How far it is to a problem that follows a log's prefix on this line; 0 where there is none. */
+static size_t prefix_length(cursor text) {
+    static const char *const starts[] = {"{\"op\":", "{\"name\":"};
+    size_t line = nearby(text);
+    if (*text.at == '#' || *text.at == '/' || *text.at == '"')
+        return 0;
+    const char *brace = memchr(text.at, '{', line);
+    for (int i = 0; brace && i < KG_COUNT(starts); i++) {
+        size_t rest = line - (size_t)(brace - text.at);
+        if (rest > strlen(starts[i]) && memcmp(brace, starts[i], strlen(starts[i])) == 0 &&
+            memmem(brace, rest, "\"dtype\"", 7))
+            return (size_t)(brace - text.at);
+    }
+    return 0;
 }
 
 size_t kg_read_json(kg_reader *reader, const char *text, size_t length) {
@@ -108,5 +132,7 @@ size_t kg_read_json(kg_reader *reader, const char *text, size_t length) {
         return 1;
     else if (opens_object(whole))
         read_value(&whole, false);
+    else
+        return prefix_length(whole);
     return (size_t)(whole.at - text);
 }

@@ -3,10 +3,11 @@
  *     GemmAndBiasTunableOp_float_TN,tn_3072_50_768_ld_768_768_3072,Gemm_Hipblaslt_1286,0.04 */
 #include "tuner/workload/gemm_line.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { ROW_SIZE = 512 };
+enum { ROW_SIZE = 2048 };
 
 /* A name comes before any that it starts with. */
 static const kg_spelling types[] = {
@@ -107,16 +108,23 @@ static kgen_status read_row(kg_reader *reader, const char *operation, const char
     return kg_add_gemm_line(reader, gemm);
 }
 
+/* Spreadsheets quote the fields and separate them in their own ways; grep puts a name in front. */
 bool kg_read_tunableop(kg_reader *reader, kg_words line) {
-    if (!strcasestr(line.words[0], "TunableOp_"))
+    static const char separators[] = ",;|:\" ";
+    int first = 0;
+    while (first < line.count && !strcasestr(line.words[first], "TunableOp_"))
+        first++;
+    if (first == line.count)
         return false;
-    /* Spreadsheets quote the fields, and separate them in their own ways. */
-    static const char separators[] = ",;|\" ";
-    char row[ROW_SIZE], *rest;
-    snprintf(row, sizeof row, "%s %s %s", line.words[0], line.count > 1 ? line.words[1] : "",
-             line.count > 2 ? line.words[2] : "");
+    char row[ROW_SIZE] = "", *rest;
+    for (int i = 0; i < line.count; i++)
+        snprintf(row + strlen(row), sizeof row - strlen(row), "%s ", line.words[i]);
+    bool after_prose = first > 0 && isalpha((unsigned char)*line.words[first - 1]);
     const char *operation = strtok_r(row, separators, &rest);
-    if (!operation || !strcasestr(operation, "Gemm") || strpbrk(operation, "/.=("))
+    while (operation && !(strcasestr(operation, "TunableOp_") && strcasestr(operation, "Gemm") &&
+                          !strpbrk(operation, "/.=(")))
+        operation = strtok_r(NULL, separators, &rest);
+    if (!operation || after_prose)
         return false;
     const char *parameters = strtok_r(NULL, separators, &rest);
     return kg_reader_check(reader, read_row(reader, operation, parameters ? parameters : ""));

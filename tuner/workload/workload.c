@@ -3,6 +3,7 @@
 
 #include "core/util.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -65,6 +66,40 @@ kgen_status kg_workload_add(kg_workload *workload, const kg_problem *problem, in
     return status;
 }
 
+/* White space, and what passes for it: no-break spaces from web pages, and byte order marks, which
+ * come in the middle too where files were joined. */
+static size_t blank_length(const char *text, size_t length) {
+    static const char *const wide[] = {"\xef\xbb\xbf", "\xc2\xa0", "\xe2\x80\x8b", "\xe2\x80\xaf"};
+    if (isspace((unsigned char)*text))
+        return length > 1 && memcmp(text, "\r\n", 2) == 0 ? 2 : 1;
+    for (int i = 0; !isascii(*text) && i < KG_COUNT(wide); i++)
+        if (length >= strlen(wide[i]) && memcmp(text, wide[i], strlen(wide[i])) == 0)
+            return strlen(wide[i]);
+    return 0;
+}
+
+/* A terminal's colour code, which logs keep. */
+static size_t colour_length(const char *text, size_t length) {
+    if (length < 3 || memcmp(text, "\033[", 2) != 0)
+        return 0;
+    size_t at = 2;
+    while (at < length && (isdigit((unsigned char)text[at]) || text[at] == ';'))
+        at++;
+    return at < length && isalpha((unsigned char)text[at]) ? at + 1 : 0;
+}
+
+/* Copies a line with plain spaces, no colours, and no NUL to hide the rest of it. */
+static void copy_plainly(const char *text, size_t length, char *copy) {
+    for (size_t at = 0; at < length;) {
+        size_t blank = blank_length(text + at, length - at);
+        size_t colour = colour_length(text + at, length - at);
+        if (colour == 0)
+            *copy++ = blank ? ' ' : text[at] ? text[at] : '?';
+        at += blank + colour > 0 ? blank + colour : 1;
+    }
+    *copy = '\0';
+}
+
 static char *unquote(char *word) {
     size_t length = strlen(word);
     if (length < 2 || !strchr("'\"", word[0]) || word[length - 1] != word[0])
@@ -79,10 +114,9 @@ static bool ends_command(const char *word) {
 
 /* `words` has room for every word that `text` can hold. */
 static kg_words split(char *text, char **words) {
-    static const char space[] = " \t\v\f\r\n";
     kg_words line = {0, words};
     char *rest;
-    for (char *word = strtok_r(text, space, &rest); word; word = strtok_r(NULL, space, &rest)) {
+    for (char *word = strtok_r(text, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
         /* A bar also separates the fields of log prefixes, which come before any flag. */
         bool in_prefix = word[0] == '|' && kg_words_first_flag(line) == line.count;
         if (ends_command(word) && !(in_prefix && line.count < 16))
@@ -101,10 +135,7 @@ static void read_line(kg_reader *reader, const char *text, size_t length) {
     char *copy = malloc(length + 1);
     char **words = calloc(length / 2 + 1, sizeof *words);
     if (copy && words) {
-        /* A NUL must not hide the rest of the line. */
-        for (size_t i = 0; i < length; i++)
-            copy[i] = text[i] ? text[i] : '?';
-        copy[length] = '\0';
+        copy_plainly(text, length, copy);
         kg_words line = split(copy, words);
         for (int i = 0; line.count > 0 && i < KG_COUNT(readers); i++)
             if (readers[i](reader, line))
@@ -128,19 +159,6 @@ static size_t line_length(const char *text, size_t length) {
     return length;
 }
 
-/* Byte order marks come in the middle too, where files were joined. */
-static size_t blank_length(const char *text, size_t length) {
-    size_t at = 0;
-    for (;;) {
-        if (at < length && text[at] && strchr(" \t\v\f\r\n", text[at]))
-            at++;
-        else if (length - at >= 3 && memcmp(text + at, "\xef\xbb\xbf", 3) == 0)
-            at += 3;
-        else
-            return at;
-    }
-}
-
 kgen_status kg_workload_read_text(kg_workload *workload, const char *origin, const char *text,
                                   size_t length) {
     kg_reader reader = {.workload = workload, .origin = origin};
@@ -148,6 +166,8 @@ kgen_status kg_workload_read_text(kg_workload *workload, const char *origin, con
     for (size_t at = 0, used; at < length && reader.fatal == KGEN_OK; at += used) {
         reader.line = line;
         used = blank_length(text + at, length - at);
+        if (used == 0)
+            used = colour_length(text + at, length - at);
         if (used == 0)
             used = kg_read_json(&reader, text + at, length - at);
         if (used == 0) {
