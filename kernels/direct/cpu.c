@@ -9,16 +9,17 @@
 extern const char kg_template_direct_place[], kg_template_direct_lanes[], kg_template_direct_pack[],
     kg_template_direct_direct[];
 
-enum { LANES, LANE_AXIS, ROWS, SLIDE, PACK, SPLIT_K, THREADED, PARAMETERS };
+enum { LANES, LANE_AXIS, ROWS, SLIDE, PACK, SPLIT_K, UNROLL, THREADED, PARAMETERS };
 
 static const kg_parameter parameters[PARAMETERS] = {
-    [LANES] = {"lanes", 4, 16, 4},      [LANE_AXIS] = {"lane_axis", 0, 2, 0},
-    [ROWS] = {"rows", 1, 28, 4},        [SLIDE] = {"slide", 0, 1, 1},
-    [PACK] = {"pack", 0, 1, 0},         [SPLIT_K] = {"split_k", 0, 1 << 20, 0},
-    [THREADED] = {"threaded", 0, 1, 1},
+    [LANES] = {"lanes", 4, 16, 4},  [LANE_AXIS] = {"lane_axis", 0, 2, 0},
+    [ROWS] = {"rows", 1, 28, 4},    [SLIDE] = {"slide", 0, 1, 1},
+    [PACK] = {"pack", 0, 1, 0},     [SPLIT_K] = {"split_k", 0, 1 << 20, 0},
+    [UNROLL] = {"unroll", 0, 1, 0}, [THREADED] = {"threaded", 0, 1, 1},
 };
 
-enum { MOST_PLACES = 64, MOST_WORKSPACE = 64 << 20, MOST_POSITION = 1 << 29 };
+enum { PAGE = 4096, MOST_UNROLL = 7 };
+enum { MOST_PLACES = 64, MOST_WORKSPACE = 64 << 20, MOST_POSITION = 1 << 25 };
 
 typedef struct {
     kg_window window;
@@ -59,7 +60,7 @@ static bool positions_are_narrow(const kg_contraction *contraction) {
     for (int i = 0; i < a->bound_count; i++) {
         int64_t low, high;
         kg_affine_range(contraction, &a->bounds[i].position, &low, &high);
-        if (kg_max(high - low, kg_max(-low, a->bounds[i].limit)) > MOST_POSITION / 16)
+        if (kg_max(high - low, kg_max(-low, a->bounds[i].limit)) > MOST_POSITION)
             return false;
     }
     return true;
@@ -118,6 +119,8 @@ static void propose_lanes(const kg_task *task, const int32_t base[], kg_proposal
         [SPLIT_K] = KG_CHOICES(0),
         [THREADED] = task->target.units > 1 ? KG_CHOICES(0, 1) : KG_CHOICES(1),
     };
+    if (!task->generic && w->k <= MOST_UNROLL)
+        choices[UNROLL] = KG_CHOICES(0, 1);
     if (packs && task->generic)
         choices[PACK] = KG_CHOICES(lane_step(w, KG_B) > 1);
     for (int64_t length = 256; 2 * length <= w->k && length <= 1 << 16; length *= 4)
@@ -174,8 +177,11 @@ static double memory_factor(const kg_task *task, const design *d, int lanes) {
         int size = kg_dtype_size(w->axes.views[view].dtype);
         int64_t step = kg_window_step(w, &w->axes.views[view].offset, KG_K) * size;
         if (step > kg_max(4 * lanes, 64) &&
-            steps * (double)kg_min(step, 4096) > (double)kg_cpu_cache_bytes(&task->target, 2) / 2)
+            steps * (double)kg_min(step, PAGE) > (double)kg_cpu_cache_bytes(&task->target, 2) / 2)
             factor += 0.5 * fmax(64.0 / (lanes * size), 1);
+        /* Prefetchers stop at a page's end, so each of these steps waits for its line. */
+        if (step >= PAGE / 2 && steps > 16)
+            factor += 4;
     }
     return factor;
 }
@@ -205,7 +211,6 @@ static void define_tiling(kg_source *source, const kg_task *task, const design *
     const kg_window *w = &d->window;
     int inner = kg_contraction_inner_axis(&w->axes, KG_K);
     bool shifts = !w->lanes_sum && !w->axes.views[KG_C].present && w->n >= values[LANES];
-    kg_source_define(source, w->lanes_sum, "LANES_SUM");
     kg_source_define(source, !task->generic && (shifts || w->n % values[LANES] == 0),
                      "WHOLE_LANES");
     kg_source_define(source, lane_step(w, KG_OUT) == 1 && task->problem.activation <= KG_RELU,
@@ -213,6 +218,7 @@ static void define_tiling(kg_source *source, const kg_task *task, const design *
     kg_source_size(source, w->axes.views[KG_A].span, "A_SPAN");
     kg_source_size(source, w->axes.views[KG_B].span, "B_SPAN");
     kg_source_size(source, inner < 0 ? 1 : w->axes.axes[inner].extent, "K_INNER");
+    kg_source_define(source, values[UNROLL] ? MOST_UNROLL : 1, "UNROLL");
     kg_source_define(source, values[SPLIT_K] > 0, "SPLIT");
     kg_source_define(source, values[SPLIT_K], "K_PER_SPLIT");
     if (values[SPLIT_K]) {

@@ -26,7 +26,7 @@ static bool applies(const kg_task *task) {
 }
 
 static double partial_bytes(const kg_direct_design *d) {
-    return 4.0 * (double)d->tiles * (double)d->splits * (double)(d->window.rows * d->width);
+    return 4.0 * (double)d->tiles * (double)d->splits * (double)(d->window.rows * d->columns);
 }
 
 static bool design_fits(const kg_task *task, const kg_direct_design *d, const int32_t values[]) {

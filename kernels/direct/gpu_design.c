@@ -71,6 +71,8 @@ static void choose_chunks(const kg_task *task, kg_direct_design *d) {
 static int64_t thread_step(const kg_direct_design *d, kg_index index) {
     const kg_window *w = &d->window;
     int64_t each = index == KG_N ? d->width : index == KG_M ? w->rows : 1;
+    if (index == KG_N && w->lanes_sum)
+        return 0;
     return kg_contraction_extent(&w->axes, index) > each ? each : 0;
 }
 
@@ -89,13 +91,19 @@ void kg_direct_design_of(const kg_task *task, int contraction, const int32_t val
     int64_t width = values[KG_DIRECT_WIDTH], threads = values[KG_DIRECT_THREADS];
     kg_window_request request = {.lane_axis = width ? 0 : KG_NO_LANE_AXIS,
                                  .lanes = (int)kg_max(width, 1),
+                                 .lanes_may_sum = width > 1,
                                  .rows = values[KG_DIRECT_ROWS],
                                  .slide = values[KG_DIRECT_SLIDE],
                                  .pack = values[KG_DIRECT_PACK]};
     *d = (kg_direct_design){.width = 1, .chunk = 1, .store_width = 1, .splits = 1};
     kg_window_of(&task->contractions[contraction], &request, &d->window);
+    if (w->lanes_sum && (w->n % width != 0 || kg_window_bounds(w, KG_A, KG_N))) {
+        request.lanes_may_sum = false;
+        kg_window_of(&task->contractions[contraction], &request, &d->window);
+    }
     if (width && !kg_window_bounds(w, KG_A, KG_N) && !kg_window_bounds(w, KG_OUT, KG_N))
         d->width = kg_gcd(width, w->n);
+    d->columns = w->lanes_sum ? 1 : d->width;
     for (kg_operand view = KG_OUT; view <= KG_B; view++)
         d->access[view] = access_of(task, d, view);
     if (d->access[KG_OUT] == KG_WIDE)
@@ -105,7 +113,8 @@ void kg_direct_design_of(const kg_task *task, int contraction, const int32_t val
     d->rows_first = thread_step(d, KG_M) && step_of(w, KG_OUT, KG_M) < step_of(w, KG_OUT, KG_N);
     d->team_neighbours = step_of(w, KG_A, KG_K) == 1 || step_of(w, KG_B, KG_K) == 1;
     d->team_neighbours &= w->n == 1 || step_of(w, KG_A, KG_N) != 1;
-    d->tiles = w->batch * kg_ceil_div(w->m, w->rows) * (w->n / d->width);
+    d->team_neighbours |= w->lanes_sum;
+    d->tiles = w->batch * kg_ceil_div(w->m, w->rows) * (w->lanes_sum ? 1 : w->n / d->width);
     if (values[KG_DIRECT_SPLIT_K])
         d->splits = kg_max(kg_ceil_div(w->k, values[KG_DIRECT_SPLIT_K]), 1);
     /* Huge counts are refused for their workspace; here they only must not overflow. */
@@ -117,7 +126,7 @@ void kg_direct_design_of(const kg_task *task, int contraction, const int32_t val
 }
 
 int64_t kg_direct_shared_bytes(const kg_direct_design *d, const int32_t values[], int64_t team) {
-    return team > 1 ? 4 * d->window.rows * d->width * values[KG_DIRECT_THREADS] : 0;
+    return team > 1 ? 4 * d->window.rows * d->columns * values[KG_DIRECT_THREADS] : 0;
 }
 
 static int64_t load_count(const kg_direct_design *d, kg_operand view) {
@@ -135,7 +144,7 @@ int64_t kg_direct_registers(const kg_direct_design *d) {
     int64_t a_words = d->access[KG_A] == KG_STEPPED ? d->width : 1;
     if (d->access[KG_A] == KG_WIDE)
         a_words = kg_ceil_div(d->width * size_of(w, KG_A), 4);
-    return 24 + (w->rows + w->taps + 1) * d->width + w->places * (a_words + 1);
+    return 24 + w->rows * d->columns + (w->taps + 1) * d->width + w->places * (a_words + 1);
 }
 
 /* The cache lines that 32 neighbouring threads touch in one access of a view. */
@@ -157,7 +166,7 @@ static double finish_microseconds(const kg_task *task, const kg_direct_design *d
         .threads = values[KG_DIRECT_THREADS],
         .registers = kg_direct_registers(d),
         .shared_bytes = kg_direct_shared_bytes(d, values, d->finish_team),
-        .memory_bytes = 8.0 * (double)d->tiles * (double)(d->splits * d->window.rows * d->width),
+        .memory_bytes = 8.0 * (double)d->tiles * (double)(d->splits * d->window.rows * d->columns),
         .latency_cycles = (double)steps * KG_GPU_MEMORY_LATENCY,
     };
     return kg_gpu_microseconds(&task->target, &work);
@@ -167,11 +176,11 @@ double kg_direct_microseconds(const kg_task *task, const kg_direct_design *d,
                               const int32_t values[]) {
     const kg_window *w = &d->window;
     int64_t team = values[KG_DIRECT_TEAM], threads = values[KG_DIRECT_THREADS];
-    double sums = (double)(w->rows * d->width), stores = sums / (double)d->store_width;
+    double sums = (double)(w->rows * d->columns), stores = sums / (double)d->store_width;
     double steps = (double)kg_ceil_div(kg_ceil_div(w->k, d->splits), team);
     double a_loads = (double)load_count(d, KG_A), b_loads = (double)load_count(d, KG_B);
     double converts = size_of(w, KG_A) < 4 ? (double)((w->places + w->taps) * d->width) : 0;
-    double step = 12 + sums * (double)w->taps + converts + 3 * b_loads +
+    double step = 12 + (double)(w->rows * w->taps * d->width) + converts + 3 * b_loads +
                   a_loads * (3 + w->axes.views[KG_A].bound_count);
     double instructions = 40 + steps * step + sums * (2 + 3 * kg_log2(team)) + 3 * stores;
     double a_lines = lines_touched(d, values, KG_A), b_lines = lines_touched(d, values, KG_B);

@@ -21,7 +21,8 @@ typedef enum { KG_BROADCAST, KG_WIDE, KG_STEPPED } kg_lane_access;
 /* The names are those of templates/direct.hip. */
 typedef struct {
     kg_window window;
-    int64_t width; /* as much of the parameter as the lane axis allows */
+    int64_t width;   /* as much of the parameter as the lane axis allows */
+    int64_t columns; /* of the result, in a tile */
     int64_t chunk, phase, store_width;
     kg_lane_access access[KG_B + 1]; /* by view */
     bool rows_first, team_neighbours;

@@ -275,6 +275,7 @@ void kg_window_prelude(kg_source *source, const kg_window *window, int64_t packe
     kg_source_define(source, window->k > 0, "HAS_SUM");
     kg_source_define(source, kg_window_bounds(window, KG_A, KG_N), "A_LANE_BOUNDS");
     kg_source_define(source, kg_window_bounds(window, KG_OUT, KG_N), "OUT_LANE_BOUNDS");
+    kg_source_define(source, window->lanes_sum, "LANES_SUM");
     kg_source_define(source, window->rows, "ROWS");
     kg_source_define(source, window->taps, "TAPS");
     kg_source_define(source, window->stride, "STRIDE");

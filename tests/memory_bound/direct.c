@@ -41,6 +41,21 @@ static void every_direction_and_layout(void **state) {
     }
 }
 
+/* Vector-like products, with lanes along k and along the result. */
+static void matrix_times_vector(void **state) {
+    (void)state;
+    static const char *const shapes[] = {
+        "'m':1,'n':300,'k':2048,'b_strides':[1,2048]",
+        "'m':1,'n':256,'k':3000,'bias':true",
+        "'m':700,'n':1,'k':1024,'beta':0.5",
+    };
+    for (int i = 0; i < KG_COUNT(shapes); i++) {
+        kg_problem problem = problem_of("{'op':'gemm','dtype':'bf16',%s}", shapes[i]);
+        if (is_our_share(i))
+            check_first(&problem, "direct", false);
+    }
+}
+
 static void offsets_past_32_bits(void **state) {
     (void)state;
     for (int i = 0; i < 6; i++) {
@@ -77,7 +92,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(hard_cases),           cmocka_unit_test(every_direction_and_layout),
         cmocka_unit_test(offsets_past_32_bits), cmocka_unit_test(random_convolutions),
-        cmocka_unit_test(random_thin_gemms),
+        cmocka_unit_test(random_thin_gemms),    cmocka_unit_test(matrix_times_vector),
     };
     if (!open_test_device(argc, argv))
         return 1;

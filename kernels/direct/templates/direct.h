@@ -17,7 +17,7 @@ INLINE void add_step(ARGS, vf32 sums[ROWS], const place places[PLACES], place at
                      int count, int checked) {
     const int ragged = checked && !WHOLE_LANES;
     /* A compiler that saw both variants make the same loads would do them all first, and spill. */
-    if (checked)
+    if (checked && M_AXES <= 1)
         __asm__("" : "+r"(at.offset));
     const place limits = LIMITS(A), lane_step = ALONG(A, N, 1);
     vi32 present = LANE_INDEX < (ragged ? count : LANES);
@@ -28,8 +28,9 @@ INLINE void add_step(ARGS, vf32 sums[ROWS], const place places[PLACES], place at
                            ? load_masked(B_MEMORY, offset, B_N_STEP0, B_SPAN, present, B_DTYPE)
                            : load_run(AT(B_MEMORY, offset, B_DTYPE), B_N_STEP0, LANES, B_DTYPE);
     }
+    place here = at;
     UNROLLED for (int s = 0; s < PLACES; s++) {
-        place here = plus(at, places[s]);
+        here = M_AXES > 1 || s == 0 ? plus(at, places[s]) : next_place(here, PLACE_STEP, checked);
         vi32 mask = present;
         int is_read = 0;
         UNROLLED for (int tap = 0; tap < TAPS; tap++) is_read |= ROW_READING(s, tap) >= 0;
@@ -68,9 +69,10 @@ INLINE void add_steps(ARGS, vf32 sums[ROWS], tile t, kg_int k, kg_int end) {
         kg_int first = K_AXES > 1 ? KG_MOD(k, K_INNER) : k;
         kg_int last = K_AXES > 1 ? least(K_INNER, first + end - k) : end;
         place at = plus(ORIGIN(A, t), ALONG(A, K, k));
-        kg_int b = OFFSET(B, t, 0) + B_K(k);
+        kg_int b = ORIGIN(B, t).offset + B_K(k);
         k += last - first;
-        ROLLED for (kg_int i = first; i < last; i++, at = plus(at, k_step), b += B_K_STEP0) {
+        UNROLLED_BY(UNROLL)
+        for (kg_int i = first; i < last; i++, at = plus(at, k_step), b += B_K_STEP0) {
             int count = lane_count(args, LANES_SUM ? i * LANES : t.n);
             if (count == LANES && is_inside(plus(at, low), limits, 0) &&
                 is_inside(plus(at, high), limits, 0))
@@ -121,10 +123,14 @@ INLINE void finish_tile(ARGS, const vf32 sums[ROWS], tile t, kg_int i) {
 #endif
 }
 
-INLINE tile tile_at(ARGS, kg_int batch, kg_int m_tile, kg_int n_tile) {
-    kg_int m = M_TILES == 1 ? 0 : least(m_tile * ROWS, M_SIZE - ROWS);
-    kg_int n = SHIFTS_LANES ? least(n_tile * LANES, N_SIZE - LANES) : n_tile * LANES;
-    return (tile){batch, m, N_TILES == 1 ? 0 : n, m_tile * ROWS - m};
+/* Another tile of the same batch. */
+INLINE tile tile_at(ARGS, tile t, kg_int m_tile, kg_int n_tile) {
+    t.m = M_TILES == 1 ? 0 : least(m_tile * ROWS, M_SIZE - ROWS);
+    t.n = N_TILES == 1 ? 0 : n_tile * LANES;
+    if (SHIFTS_LANES)
+        t.n = least(t.n, N_SIZE - LANES);
+    t.fresh = m_tile * ROWS - t.m;
+    return t;
 }
 
 ENTRY void SCOPED(kgen_direct)(const struct arguments *given, int part, int parts) {
@@ -135,8 +141,9 @@ ENTRY void SCOPED(kgen_direct)(const struct arguments *given, int part, int part
         kg_int line = KG_DIV(i, M_TILES * N_TILES), within = i - line * M_TILES * N_TILES;
         kg_int split = SPLIT ? KG_DIV(line, BATCH_SIZE) : 0, batch = line - split * BATCH_SIZE;
         kg_int m_tile = KG_DIV(within, N_TILES), n_tile = within - m_tile * N_TILES;
+        const tile first = FIRST_TILE(batch);
         ROLLED for (kg_int stop = least(end, i - within + M_TILES * N_TILES); i < stop; i++) {
-            tile t = tile_at(args, batch, m_tile, n_tile);
+            tile t = tile_at(args, first, m_tile, n_tile);
             vf32 sums[ROWS];
             UNROLLED for (int row = 0; row < ROWS; row++) sums[row] = (vf32){0};
 #if HAS_SUM
@@ -156,7 +163,8 @@ ENTRY void SCOPED(kgen_direct)(const struct arguments *given, int part, int part
 ENTRY void SCOPED(kgen_finish)(ARGS, int part, int parts) {
     const vf32 *sums = (const vf32 *)((char *)args->workspace + SUMS_AT);
     ROLLED for (kg_int i = TILES * part / parts; i < TILES * (part + 1) / parts; i++) {
-        tile t = tile_at(args, i / (M_TILES * N_TILES), i / N_TILES % M_TILES, i % N_TILES);
+        const tile first = FIRST_TILE(i / (M_TILES * N_TILES));
+        tile t = tile_at(args, first, i / N_TILES % M_TILES, i % N_TILES);
         ROLLED for (int row = 0; row < ROWS; row++) {
             vf32 sum = {0};
             ROLLED for (kg_int split = 0; split < SPLITS; split++) {

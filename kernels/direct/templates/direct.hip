@@ -1,9 +1,11 @@
-/* A team of threads sums a tile of ROWS by WIDTH on a GPU; see kernels/direct/window.h. With SPLIT,
- * each stretch of k leaves its tiles in the workspace, and a second launch adds them in order. */
+/* A team of threads sums a tile of ROWS by COLUMNS on a GPU; see kernels/direct/window.h. With
+ * SPLIT, each stretch of k leaves its tiles in the workspace, and a second launch adds them in
+ * order. */
 #define M_TILES PIECES(M_SIZE, ROWS)
-#define N_TILES (N_SIZE / WIDTH)
+#define N_TILES (LANES_SUM ? 1 : N_SIZE / WIDTH)
+#define COLUMNS (LANES_SUM ? 1 : WIDTH)
 #define TILES (BATCH_SIZE * M_TILES * N_TILES)
-#define VALUES (ROWS * WIDTH)
+#define VALUES (ROWS * COLUMNS)
 
 typedef kg_sum<A_DTYPE> sum;
 typedef kg_sum<OUT_DTYPE> result;
@@ -12,9 +14,12 @@ KG_INLINE tile tile_at(const arguments *args, kg_int i) {
     kg_int batch = KG_DIV(i, M_TILES * N_TILES), rest = i - batch * (M_TILES * N_TILES);
     kg_int m_tile = ROWS_FIRST ? KG_MOD(rest, M_TILES) : KG_DIV(rest, N_TILES);
     kg_int n_tile = ROWS_FIRST ? KG_DIV(rest, M_TILES) : KG_MOD(rest, N_TILES);
+    tile t = FIRST_TILE(batch);
     /* The last tile moves back over its neighbour. */
-    kg_int m = M_TILES == 1 ? 0 : CHUNK > 1 ? m_tile * ROWS : KG_MIN(m_tile * ROWS, M_SIZE - ROWS);
-    return {batch, m, n_tile * WIDTH, (int)(m_tile * ROWS - m)};
+    t.m = M_TILES == 1 ? 0 : CHUNK > 1 ? m_tile * ROWS : KG_MIN(m_tile * ROWS, M_SIZE - ROWS);
+    t.n = n_tile * WIDTH;
+    t.fresh = (int)(m_tile * ROWS - t.m);
+    return t;
 }
 
 #if HAS_SUM
@@ -34,7 +39,7 @@ KG_INLINE void add_step(const arguments *args, sum sums[VALUES], tile t, kg_int 
     lanes<A_DTYPE, CHUNK, WIDE> chunks[CHUNKS];
     KG_UNROLL
     for (int tap = 0; tap < TAPS; tap++)
-        weights[tap].load(B_MEMORY, OFFSET(B, t, 0) + B_K(k) + tap * B_TAP_STEP, B_N_STEP0);
+        weights[tap].load(B_MEMORY, ORIGIN(B, t).offset + B_K(k) + tap * B_TAP_STEP, B_N_STEP0);
     KG_UNROLL
     for (int chunk = 0; chunk < CHUNKS; chunk++) {
         int s = KG_MAX(chunk * CHUNK - PHASE, 0);
@@ -53,15 +58,16 @@ KG_INLINE void add_step(const arguments *args, sum sums[VALUES], tile t, kg_int 
             int tap = i / WIDTH, lane = i % WIDTH, row = ROW_READING(s, tap);
             sum value = is_lone(chunk) ? values[s][lane] : chunks[chunk][(s + PHASE) % CHUNK];
             if (row >= 0)
-                sums[row * WIDTH + lane] += value * weights[tap][lane];
+                sums[row * COLUMNS + lane % COLUMNS] += value * weights[tap][lane];
         }
     }
 }
 #endif
 
 KG_INLINE result epilogue(const arguments *args, result value, tile t, int row, int lane) {
-#define READ(V) \
-    load_one<V##_DTYPE>(args->operands[V##_OPERAND], OFFSET(V, t, row) + lane * V##_N_STEP0)
+#define READ(V)                                      \
+    load_one<V##_DTYPE>(args->operands[V##_OPERAND], \
+                        V##_BASE + V##_BATCH(t.batch) + V##_M(t.m + row) + V##_N(t.n + lane))
 #if HAS_ALPHA
     value *= args->alpha;
 #endif
@@ -86,13 +92,13 @@ KG_INLINE void store_tile(const arguments *args, const sum sums[VALUES], tile t)
     /* All reads come first, since a store might alias them. */
     KG_UNROLL
     for (int i = 0; i < VALUES; i++)
-        if (!HAS_C || i / WIDTH >= t.fresh)
-            results[i] = epilogue(args, (result)sums[i], t, i / WIDTH, i % WIDTH);
+        if (!HAS_C || i / COLUMNS >= t.fresh)
+            results[i] = epilogue(args, (result)sums[i], t, i / COLUMNS, i % COLUMNS);
     KG_UNROLL
     for (int i = 0; i < VALUES; i += STORE_WIDTH) {
-        place at = plus(ORIGIN(OUT, t), ALONG(OUT, M, t.m + i / WIDTH));
-        if (i / WIDTH >= t.fresh && is_inside(at, LIMITS(OUT), 0))
-            store_wide<OUT_DTYPE, STORE_WIDTH>(out, at.offset + i % WIDTH * OUT_N_STEP0,
+        place at = plus(ORIGIN(OUT, t), ALONG(OUT, M, t.m + i / COLUMNS));
+        if (i / COLUMNS >= t.fresh && is_inside(at, LIMITS(OUT), 0))
+            store_wide<OUT_DTYPE, STORE_WIDTH>(out, at.offset + i % COLUMNS * OUT_N_STEP0,
                                                results + i);
     }
 }

@@ -15,6 +15,20 @@ INLINE vf32 add_lanes(vf32 v) {
 
 #define IS_CONSTANT(value, wanted) (__builtin_constant_p(value) && (value) == (wanted))
 
+/* Where steps are arguments, a compiler would work out every place of a tile ahead of its short
+ * sum, and keep them on the stack. Hiding the result leaves one addition for each. */
+INLINE place next_place(place at, place step, int with_bounds) {
+    at = plus(at, step);
+    if (!__builtin_constant_p(step.offset)) {
+        __asm__("" : "+r"(at.offset));
+        UNROLLED for (int j = 0; j < 3; j++) {
+            if (with_bounds && !IS_CONSTANT(step.bound[j], 0))
+                __asm__ volatile("" : "+r"(at.bound[j]));
+        }
+    }
+    return at;
+}
+
 /* The lanes outside `mask` are 0. They are read too, if that stays inside the tensor. */
 INLINE vf32 load_masked(const void *tensor, kg_int offset, kg_int step, kg_int span, vi32 mask,
                         int dtype) {

@@ -43,10 +43,14 @@ INLINE int is_inside(place at, place limits, int skipped) {
 typedef struct {
     kg_int batch, m, n;
     int fresh;
+    place in_A, in_B, in_OUT; /* where its batch starts */
 } tile;
 
-#define ORIGIN(V, t) plus(plus(BASE(V), ALONG(V, BATCH, (t).batch)), ALONG(V, N, (t).n))
-#define OFFSET(V, t, row) (V##_BASE + V##_BATCH((t).batch) + V##_M((t).m + (row)) + V##_N((t).n))
+#define BATCH_START(V, batch) plus(BASE(V), ALONG(V, BATCH, batch))
+#define FIRST_TILE(batch) \
+    { batch, 0, 0, 0, BATCH_START(A, batch), BATCH_START(B, batch), BATCH_START(OUT, batch) }
+
+#define ORIGIN(V, t) plus((t).in_##V, ALONG(V, N, (t).n))
 
 /* Place s of a tile, from its origin. */
 #define PLACE(t, s) \
