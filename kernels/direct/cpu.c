@@ -35,6 +35,8 @@ static void design_of(const kg_task *task, int contraction, const int32_t values
     kg_window_request request = {.lane_axis = values[LANE_AXIS],
                                  .lanes = values[LANES],
                                  .lanes_may_sum = true,
+                                 .lanes_may_wrap = true,
+                                 .any_size = task->generic,
                                  .rows = values[ROWS],
                                  .slide = values[SLIDE],
                                  .pack = values[PACK],

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 enum { NARROW_GROUP = 16, THIN = 4, TINY_MATRIX = 32 * 32, MOST_TAPS = 11, MOST_PLACE_STEP = 4 };
-enum { NONE = -1 };
+enum { NONE = -1, LEAST_WRAPS = 8, MOST_WRAPPED = 1 << 30 };
 
 bool kg_direct_suits(const kg_task *task) {
     const kg_problem *problem = &task->problem;
@@ -168,6 +168,29 @@ static void append_axis(kg_contraction *to, kg_contraction *from, int axis, kg_i
     to->axes[to->axis_count++] = (kg_axis){index, kg_ceil_div(from->axes[axis].extent, scale)};
 }
 
+/* Cuts the lane axis into vectors, which become a new axis of m; returns that, or NONE. Bounds
+ * cut off the end of the last vector, which only a and the result can have. */
+static int wrap_lanes(kg_contraction *contraction, int lane, const kg_window_request *request) {
+    kg_view *views = contraction->views;
+    int64_t extent = contraction->axes[lane].extent, lanes = request->lanes;
+    bool ragged = request->any_size || extent % lanes != 0;
+    bool can_bound = kg_max(views[KG_A].bound_count, views[KG_OUT].bound_count) < KG_MAX_BOUNDS;
+    for (int view = KG_B; view < KG_OPERANDS; view++)
+        can_bound &= !kg_view_uses(&views[view], lane);
+    if (contraction->axes[lane].index != KG_M || extent < LEAST_WRAPS * lanes ||
+        extent > MOST_WRAPPED || (ragged && !can_bound))
+        return NONE;
+    for (int view = KG_OUT; view <= KG_A && ragged; view++) {
+        kg_bound *end = &views[view].bounds[views[view].bound_count++];
+        *end = (kg_bound){.limit = extent};
+        end->position.steps[lane] = 1;
+    }
+    int row = contraction->axis_count;
+    append_axis(contraction, contraction, lane, KG_M, lanes);
+    contraction->axes[lane].extent = lanes;
+    return row;
+}
+
 static void relabel(kg_contraction *from, int lane, int row, int tap, int lanes,
                     kg_window *window) {
     kg_contraction *to = &window->axes;
@@ -203,6 +226,8 @@ void kg_window_of(const kg_contraction *contraction, const kg_window_request *re
         pack_b(&plain, lane, request->pack_as_sums, &window->packing);
     if (has_sum && request->slide)
         choose_window(&plain, lane, window, &row, &tap);
+    if (has_sum && request->lanes_may_wrap && lane != NONE && tap == NONE)
+        row = wrap_lanes(&plain, lane, request);
     window->lanes_sum = lane != NONE && plain.axes[lane].index == KG_K;
     relabel(&plain, lane, row, tap, request->lanes, window);
 

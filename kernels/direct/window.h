@@ -26,7 +26,9 @@ typedef struct {
     int lane_axis; /* 0 for the axis that suits lanes best, 1 for the next, or KG_NO_LANE_AXIS */
     int lanes;
     bool lanes_may_sum;
-    int rows; /* at most */
+    bool lanes_may_wrap; /* with no window, a long lane axis also gives the rows */
+    bool any_size;       /* the arrangement must not rely on divisibility */
+    int rows;            /* at most */
     bool slide;
     bool pack;         /* copy b to the workspace first, with its lanes side by side */
     bool pack_as_sums; /* and convert it to f32 or i32 */

@@ -75,13 +75,58 @@ static void cpu(void **state) {
     compile_cases(*state, "cpu.jsonl");
 }
 
+/* How many different generic kernels serve 100 lengths; `format` has one %d. */
+static int generic_variants(const char *arch, const char *format) {
+    char *sources[100];
+    int count = 0;
+    uint64_t seed = 1;
+    kg_target target;
+    assert_ok(kg_target_named(arch, &target));
+    for (int i = 0; i < KG_COUNT(sources); i++) {
+        kg_problem problem = problem_of(format, (int)kg_random_between(&seed, 200, 2000));
+        kg_task task;
+        kg_kernel kernel;
+        kg_task_init(&task, &problem, &target, true);
+        kg_tiling tiling = first_tiling(&task, "");
+        assert_ok(kg_generate(&task, &tiling, &kernel));
+        int place = 0;
+        while (place < count && strcmp(sources[place], kernel.source) != 0)
+            place++;
+        if (place == count)
+            sources[count++] = strdup(kernel.source);
+        kg_kernel_free(&kernel);
+    }
+    for (int i = 0; i < count; i++)
+        free(sources[i]);
+    return count;
+}
+
+static void few_generic_kernels_serve_all_lengths(void **state) {
+    (void)state;
+    static const char *const formats[] = {
+        "{'op':'transpose','dtype':'f16','shape':[4,%d,768],'perm':[0,2,1]}",
+        "{'op':'transpose','dtype':'f32','shape':[2,%d,12,64],'perm':[0,2,1,3]}",
+        "{'op':'conv','dtype':'f32','input':[1,64,56,%d],'filter':[64,1,3,3],'groups':64,"
+        "'padding':[[1,1],[1,1]],'layout':'nhwc'}",
+    };
+    for (int i = 0; i < KG_COUNT(formats); i++) {
+        assert_in_range(generic_variants("avx2", formats[i]), 1, 2);
+        assert_in_range(generic_variants("gfx942", formats[i]), 1, 3);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        {"gfx908", gpu, NULL, NULL, "gfx908"},   {"gfx90a", gpu, NULL, NULL, "gfx90a"},
-        {"gfx942", gpu, NULL, NULL, "gfx942"},   {"gfx950", gpu, NULL, NULL, "gfx950"},
-        {"gfx1100", gpu, NULL, NULL, "gfx1100"}, {"gfx1201", gpu, NULL, NULL, "gfx1201"},
-        {"sm_80", gpu, NULL, NULL, "sm_80"},     {"sm_90a", gpu, NULL, NULL, "sm_90a"},
+        {"gfx908", gpu, NULL, NULL, "gfx908"},
+        {"gfx90a", gpu, NULL, NULL, "gfx90a"},
+        {"gfx942", gpu, NULL, NULL, "gfx942"},
+        {"gfx950", gpu, NULL, NULL, "gfx950"},
+        {"gfx1100", gpu, NULL, NULL, "gfx1100"},
+        {"gfx1201", gpu, NULL, NULL, "gfx1201"},
+        {"sm_80", gpu, NULL, NULL, "sm_80"},
+        {"sm_90a", gpu, NULL, NULL, "sm_90a"},
         {"avx512", cpu, NULL, NULL, "avx512"},
+        cmocka_unit_test(few_generic_kernels_serve_all_lengths),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -41,6 +41,18 @@ static void every_direction_and_layout(void **state) {
     }
 }
 
+static void one_long_axis(void **state) {
+    (void)state;
+    for (int i = 0; i < 4; i++) {
+        kg_problem problem = problem_of(
+            "{'op':'conv','dtype':'f32','direction':'%s','input':[%d,6,%d],'filter':[6,1,4],"
+            "'groups':6,'padding':[[3,0]],'bias':true,'activation':'silu'}",
+            kg_direction_names[i % 2], 1 + i % 2, i < 2 ? 512 : 1001);
+        if (is_our_share(i))
+            check_first(&problem, "direct", i == 3);
+    }
+}
+
 /* Vector-like products, with lanes along k and along the result. */
 static void matrix_times_vector(void **state) {
     (void)state;
@@ -93,6 +105,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(hard_cases),           cmocka_unit_test(every_direction_and_layout),
         cmocka_unit_test(offsets_past_32_bits), cmocka_unit_test(random_convolutions),
         cmocka_unit_test(random_thin_gemms),    cmocka_unit_test(matrix_times_vector),
+        cmocka_unit_test(one_long_axis),
     };
     if (!open_test_device(argc, argv))
         return 1;

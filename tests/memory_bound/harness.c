@@ -86,6 +86,10 @@ bool check_random(const kg_problem *problem, const char *word, uint64_t *seed) {
         const char *level = levels[kg_random(seed) % KG_COUNT(levels)];
         const char *compiler = kg_random(seed) % 4 ? "cc" : "clang";
         target = emulate_level(device, level, (int)kg_random_between(seed, 1, 5), compiler);
+    } else if (kg_random(seed) % 4 == 0) {
+        /* So that small problems fold their grids too. */
+        target.max_grid[0] = 4;
+        target.max_grid[1] = 2;
     }
     kg_task task;
     kg_task_init(&task, problem, &target, kg_random(seed) % 3 == 0);

@@ -84,14 +84,14 @@ INLINE void add_steps(ARGS, vf32 sums[ROWS], tile t, kg_int k, kg_int end) {
 }
 #endif
 
-INLINE void store_row(ARGS, vf32 sum, tile t, int row, int count) {
+INLINE void store_row(ARGS, vf32 sum, tile t, int row, int count, int checked) {
     const place limits = LIMITS(OUT), lane_step = ALONG(OUT, N, 1);
     place at = plus(ORIGIN(OUT, t), ALONG(OUT, M, t.m + row));
-    if ((HAS_C && row < t.fresh) || !is_inside(at, limits, OUT_LANE_BOUNDS))
+    if ((HAS_C && row < t.fresh) || (checked && !is_inside(at, limits, OUT_LANE_BOUNDS)))
         return;
     kg_int first = 0, end = count;
     UNROLLED for (int j = 0; j < 3; j++) {
-        if (OUT_LANE_BOUNDS >> j & 1) {
+        if (checked && OUT_LANE_BOUNDS >> j & 1) {
             first = most(first, PIECES(most(-at.bound[j], 0), lane_step.bound[j]));
             end = least(end, PIECES(most(limits.bound[j] - at.bound[j], 0), lane_step.bound[j]));
         }
@@ -100,8 +100,8 @@ INLINE void store_row(ARGS, vf32 sum, tile t, int row, int count) {
         sum = add_lanes(sum);
     vf32 result = SCOPED(epilogue)(args, sum, t.batch, t.m + row, t.n, 0, count);
     char *to = AT(args->operands[OUT_OPERAND], at.offset, OUT_DTYPE);
-    if (IS_CONSTANT(OUT_N_STEP0, 1) && !OUT_LANE_BOUNDS)
-        store_first(to, result, count, OUT_DTYPE);
+    if (IS_CONSTANT(OUT_N_STEP0, 1) && first == 0)
+        store_first(to, result, end, OUT_DTYPE);
     else
         store_stepped(to, OUT_N_STEP0, result, least(first, LANES), end, OUT_DTYPE);
 }
@@ -112,14 +112,18 @@ INLINE void finish_tile(ARGS, const vf32 sums[ROWS], tile t, kg_int i) {
     UNROLLED for (int row = 0; row < ROWS; row++) partial[row] = sums[row];
 #else
     int count = LANES_SUM ? 1 : lane_count(args, t.n);
-    if (SHORT_STORES && (count == LANES || __builtin_constant_p(count))) {
-        UNROLLED for (int row = 0; row < ROWS; row++) store_row(args, sums[row], t, row, count);
+    place low = plus(ORIGIN(OUT, t), ALONG(OUT, M, t.m));
+    place high = moved(moved(low, ALONG(OUT, M, 1), ROWS - 1), ALONG(OUT, N, 1), count - 1);
+    int inside = !OUT_BOUNDS ||
+                 (M_AXES <= 1 && is_inside(low, LIMITS(OUT), 0) && is_inside(high, LIMITS(OUT), 0));
+    if (SHORT_STORES && inside && (count == LANES || __builtin_constant_p(count))) {
+        UNROLLED for (int row = 0; row < ROWS; row++) store_row(args, sums[row], t, row, count, 0);
         return;
     }
     /* Indexing `sums` itself would keep them out of registers. */
     vf32 saved[ROWS];
     UNROLLED for (int row = 0; row < ROWS; row++) saved[row] = sums[row];
-    ROLLED for (int row = 0; row < ROWS; row++) store_row(args, saved[row], t, row, count);
+    ROLLED for (int row = 0; row < ROWS; row++) store_row(args, saved[row], t, row, count, 1);
 #endif
 }
 
@@ -170,7 +174,7 @@ ENTRY void SCOPED(kgen_finish)(ARGS, int part, int parts) {
             ROLLED for (kg_int split = 0; split < SPLITS; split++) {
                 sum = add_sums(sum, sums[(split * TILES + i) * ROWS + row]);
             }
-            store_row(args, sum, t, row, LANES_SUM ? 1 : lane_count(args, t.n));
+            store_row(args, sum, t, row, LANES_SUM ? 1 : lane_count(args, t.n), 1);
         }
     }
 }
