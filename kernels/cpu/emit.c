@@ -8,6 +8,9 @@ extern const char kg_template_cpu_common[], kg_template_cpu_products[], kg_templ
     kg_template_cpu_jobs[], kg_template_cpu_epilogue[];
 
 void kg_emit_layers(kg_source *source, const kg_task *task, int lanes, kg_product product) {
+    /* gcc's global CSE leaves copies of the sums in the inner loop. The rest only take time. */
+    kg_source_option(source, "-fno-gcse -fno-tree-vectorize -fno-schedule-insns2 "
+                             "-fno-asynchronous-unwind-tables");
     kg_cpu_vector_layer(source, task, lanes);
     kg_cpu_activation_layer(source, task);
     kg_source_define(source, product, "PRODUCT");

@@ -27,6 +27,8 @@ static const kg_parameter parameters[TILED_PARAMETERS] = {
     [TILED_SPLIT_M] = {"split_m", 1, KG_MAX_THREADS, 1},
     [TILED_SPLIT_N] = {"split_n", 1, KG_MAX_THREADS, 1},
     [TILED_SPLIT_K] = {"split_k", 1, KG_MAX_THREADS, 1},
+    [TILED_FETCH_A] = {"fetch_a", 0, 1, 0},
+    [TILED_FETCH_B] = {"fetch_b", 0, 1, 0},
 };
 
 kg_product kg_cpu_tiled_product(const kg_task *task, bool grouped) {
@@ -56,6 +58,14 @@ bool kg_cpu_tiled_can_leave_a(const kg_shape *shape, kg_product product) {
 bool kg_cpu_tiled_can_leave_b(const kg_shape *shape, kg_product product, int lanes) {
     return is_matrix(&shape->b) && shape->b.x.step == 1 && shape->n >= lanes &&
            kg_product_group(product) == 1;
+}
+
+kg_fetch kg_fetch_of(const kg_side *side) {
+    if (side->k.axes != 1)
+        return KG_NO_FETCH;
+    if (side->k.step == 1 || (side->k.step == 2 && side->x.step != 1))
+        return side->x.axes == 1 ? KG_FETCH_ALONG_K : KG_NO_FETCH;
+    return side->x.step == 1 || side->x.step == 2 ? KG_FETCH_ACROSS_K : KG_NO_FETCH;
 }
 
 /* The least multiple of `unit` that covers `length` in as few blocks as `wanted` does. */
@@ -216,11 +226,30 @@ static void emit_steps(kg_source *source, const kg_cpu_tiled *tiled, const scrat
     kg_source_size(source, tiled->segment, "SEGMENT");
 }
 
+static void emit_fetch(kg_source *source, const kg_side *side, bool wanted, char name) {
+    kg_fetch way = wanted ? kg_fetch_of(side) : KG_NO_FETCH;
+    const kg_walk *along = way == KG_FETCH_ALONG_K ? &side->k : &side->x;
+    const kg_walk *across = way == KG_FETCH_ALONG_K ? &side->x : &side->k;
+    kg_source_define(source, way, "FETCH_%c", name);
+    kg_source_size(source, along->step * kg_dtype_size(side->dtype), "FETCH_%c_STEP", name);
+    kg_source_size(source, across->step * kg_dtype_size(side->dtype), "FETCH_%c_STRIDE", name);
+}
+
+/* The steps in a block of k where all blocks have as many, and otherwise 0. */
+static int64_t constant_steps(const kg_cpu_tiled *tiled) {
+    int64_t k = tiled->shape.k, depth = kg_min(tiled->block_k, k);
+    bool even = k % depth == 0 && (k == depth || tiled->split.share[KG_K] % depth == 0);
+    return even ? kg_ceil_div(depth, tiled->group) : 0;
+}
+
 static void emit_blocks(kg_source *source, const kg_task *task, const kg_cpu_tiled *tiled,
                         const scratch *at) {
     kg_source_define(source, tiled->pack_a, "PACK_A");
     kg_source_define(source, tiled->pack_b, "PACK_B");
     kg_source_define(source, tiled->indirect, "INDIRECT");
+    kg_source_define(source, tiled->shape.a.has_bounds && (task->generic || tiled->segment >= 16),
+                     "SKIPS_PADDING");
+    kg_source_define(source, task->generic ? 0 : constant_steps(tiled), "STEPS");
     kg_source_define(source, tiled->keep_a, "KEEP_A");
     kg_source_define(source, tiled->strip_rows, "STRIP_ROWS");
     kg_source_define(source, !task->generic && tiled->k_blocks == 1, "ONE_BLOCK_OF_K");
@@ -252,6 +281,8 @@ static void emit_contraction(kg_source *source, const kg_task *task, const kg_cp
     kg_source_define(source, values[TILED_PREFETCH], "PREFETCH");
     kg_source_define(source, values[TILED_PREFETCH_OUT], "PREFETCH_OUT");
     kg_source_define(source, kg_dtype_size(task->problem.tensors[KG_OUT].dtype), "OUT_BYTES");
+    emit_fetch(source, &tiled->shape.a, values[TILED_FETCH_A], 'A');
+    emit_fetch(source, &tiled->shape.b, values[TILED_FETCH_B], 'B');
     emit_steps(source, tiled, &at);
     emit_blocks(source, task, tiled, &at);
     kg_source_append(source, kg_template_cpu_tile);

@@ -25,6 +25,8 @@ enum {
     TILED_SPLIT_M,
     TILED_SPLIT_N,
     TILED_SPLIT_K,
+    TILED_FETCH_A,
+    TILED_FETCH_B,
     TILED_PARAMETERS
 };
 
@@ -47,6 +49,10 @@ kg_product kg_cpu_tiled_product(const kg_task *task, bool grouped);
 int64_t kg_cpu_tiled_registers(kg_product product, int64_t rows, int64_t vectors);
 bool kg_cpu_tiled_can_leave_a(const kg_shape *shape, kg_product product);
 bool kg_cpu_tiled_can_leave_b(const kg_shape *shape, kg_product product, int lanes);
+
+/* The way in which an operand's next block can be fetched as rows; as in templates/common.h. */
+typedef enum { KG_NO_FETCH, KG_FETCH_ALONG_K, KG_FETCH_ACROSS_K } kg_fetch;
+kg_fetch kg_fetch_of(const kg_side *side);
 
 /* For a k that is not empty. Blocks are evened out, and an operand that cannot be read in place
  * is packed whatever the values say. */

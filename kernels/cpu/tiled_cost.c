@@ -90,73 +90,86 @@ typedef struct {
 
 /* Cycles that the tiles spend fetching operands again from beyond the first cache. */
 static double reuse_cycles(const kg_task *task, const kg_cpu_tiled *tiled, const job *work) {
+    const kg_side *a = &tiled->shape.a;
     double depth = fmin((double)tiled->block_k, work->k), word = 4.0 / tiled->group;
-    double a_row = depth * word, b_size = tiled->pack_b ? word : work->b_size;
+    double b_size = tiled->pack_b ? word : work->b_size;
     double columns = (double)tiled->columns, rows = (double)tiled->rows;
     double block_m = fmin((double)tiled->block_m, work->m);
     double block_n = fmin((double)tiled->block_n, work->n);
-    int64_t a_stride = tiled->pack_a ? 0 : 4 * tiled->shape.a.k.step;
+    int64_t a_stride = tiled->pack_a ? 0 : 4 * a->x.step;
     int64_t b_stride = tiled->pack_b ? 0 : (int64_t)b_size * tiled->shape.b.k.step;
 
-    double a_tile =
-        a_stride > 4 ? cache_use(depth, fmax(rows * 4, LINE_BYTES), a_stride) : rows * a_row;
+    double a_tile = rows * depth * word, a_block = cache_use(block_m, depth * word, a_stride);
+    double a_bytes = rows * word;
+    if (!tiled->pack_a && llabs(a->k.step) > 1) {
+        a_bytes = fmin(a_bytes * (double)llabs(a->k.step), a_bytes + 2 * LINE_BYTES);
+        a_tile = cache_use(depth, a_bytes, 4 * a->k.step);
+        a_block = fmax(a_tile, a_block);
+    }
     double b_tile = cache_use(depth, columns * b_size, b_stride);
-    double a_block = fmax(a_tile, block_m * a_row);
     double b_block = cache_use(depth, block_n * b_size, b_stride);
-    double both = a_tile + b_tile;
-    double a_reach = tiled->keep_a ? a_block + b_tile : a_tile + fmin(b_tile, 4 * a_tile) / 2;
-    double b_reach = tiled->keep_a ? both : b_block + a_tile;
+    double a_reach = tiled->keep_a ? a_block + b_tile / 2 : a_tile + fmin(b_tile, 4 * a_tile) / 2;
+    double b_reach = tiled->keep_a ? b_tile + (depth > 32 ? a_tile : 0) : b_block + a_tile;
 
+    /* Short streams of a's rows, and b's rows far apart, are not prefetched as a panel is. */
     double first = (double)kg_cpu_cache_bytes(&task->target, 1), cycles = 0;
     if (a_reach > first && work->n > columns)
-        cycles += kg_cpu_memory_cycles(&task->target, rows * word, 1.5 * a_reach) *
-                  (a_stride > 4 ? 4 : 1);
+        cycles += kg_cpu_memory_cycles(&task->target, a_bytes, 1.5 * a_reach) * (1.5 + 256 / depth);
     if (b_reach > first && work->m > rows)
         cycles += kg_cpu_memory_cycles(&task->target, columns * b_size, 1.5 * b_reach) *
-                  (llabs(b_stride) > 8 * LINE_BYTES ? 3 : 1);
+                  (llabs(b_stride) > 8 * LINE_BYTES ? 2 : 0.5);
+    /* More rows than a cache set has ways evict each other before a line is used up. */
+    if (cache_use(rows, LINE_BYTES, a_stride) > first)
+        cycles += 2 * rows;
     return cycles * work->tiles * work->k;
 }
 
-/* Cycles to bring the operands in, once for each block of the other one. */
-static void fetch_cycles(const kg_task *task, const kg_cpu_tiled *tiled, const int32_t values[],
-                         const job *work, double *exposed, double *overlapped) {
+/* Cycles to read `count` elements of an operand for the first time, `length` by `depth` at once. */
+static double read_cycles(const kg_task *task, const kg_cpu_tiled *tiled, const kg_side *side,
+                          const job *work, double count, double length) {
     const kg_shape *shape = &tiled->shape;
-    double a_times = ceil(work->n / (double)tiled->block_n);
-    double b_times = ceil(work->m / (double)tiled->block_m);
-    double a_count = work->m * work->k * a_times, b_count = work->n * work->k * b_times;
+    double size = kg_dtype_size(side->dtype), depth = fmin((double)tiled->block_k, work->k);
     /* A convolution's window reads each element several times, from the cache after the first. */
-    double a_fresh = fmin(1, (double)shape->contraction->views[shape->a.view].span /
-                                 ((double)shape->m * (double)shape->k));
-    double b_fresh = fmin(1, (double)shape->contraction->views[shape->b.view].span /
-                                 ((double)shape->n * (double)shape->k));
-    double a =
-        kg_cpu_memory_cycles(&task->target, a_count * a_fresh * work->a_size, work->footprint);
-    double b =
-        kg_cpu_memory_cycles(&task->target, b_count * b_fresh * work->b_size, work->footprint);
-
+    double fresh =
+        fmin(1, (double)shape->contraction->views[side->view].span /
+                    ((double)(side == &shape->a ? shape->m : shape->n) * (double)shape->k));
+    double cycles = kg_cpu_memory_cycles(&task->target, count * fresh * size, work->footprint);
+    if (side->k.step == 1)
+        return depth < work->k ? cycles * (1 + 256 / (depth * size)) : cycles;
     /* The hardware prefetches only a few streams, and only long ones. */
-    double depth = fmin((double)tiled->block_k, work->k);
-    if (shape->a.k.step == 1 && depth < work->k)
-        a *= 1 + 256 / (depth * work->a_size);
-    bool far_rows = shape->b.x.step == 1 && shape->b.k.step > 4 * tiled->columns;
-    if (far_rows && depth > 32 && (tiled->keep_a || !tiled->pack_b))
-        b *= values[TILED_PREFETCH] && !tiled->pack_b ? 1.6 : 2.5;
-    else if (far_rows && !tiled->pack_b && !values[TILED_PREFETCH])
-        b *= 1.1;
+    if ((double)llabs(side->k.step) <= 4 * length)
+        return cycles;
+    return cycles * fmin(1 + fmax(depth - 8, 0) / 40, 1.5 + 128 / (length * size));
+}
 
-    *exposed = *overlapped = 0;
-    if (tiled->pack_a)
-        *exposed += fmax(a, a_count * operand_pack_cycles(tiled, &shape->a));
-    else
-        *overlapped += a;
-    if (tiled->indirect)
-        *exposed += a_count / (double)tiled->segment * 2 + work->m * a_times * 8;
-    if (tiled->pack_b)
-        *exposed += fmax(b, b_count * operand_pack_cycles(tiled, &shape->b));
-    else if (work->m > 4 * (double)tiled->rows)
-        *exposed += 0.7 * b;
-    else
-        *overlapped += b;
+typedef struct {
+    double exposed, overlapped; /* with the multiplying */
+} waits;
+
+/* An operand comes in once for each block of the other. */
+static void add_operand(const kg_task *task, const kg_cpu_tiled *tiled, const int32_t values[],
+                        bool is_a, const job *work, waits *cycles) {
+    const kg_side *side = is_a ? &tiled->shape.a : &tiled->shape.b;
+    double times = ceil(is_a ? work->n / (double)tiled->block_n : work->m / (double)tiled->block_m);
+    double count = (is_a ? work->m : work->n) * work->k * times;
+    bool packed = is_a ? tiled->pack_a : tiled->pack_b;
+    int64_t length = !packed || is_a != tiled->keep_a ? (is_a ? tiled->rows : tiled->columns)
+                                                      : (is_a ? tiled->block_m : tiled->block_n);
+    double reading = read_cycles(task, tiled, side, work, count, (double)length);
+    double packing = packed ? count * operand_pack_cycles(tiled, side) : 0;
+    double other_tiles = is_a ? work->n / (double)tiled->columns : work->m / (double)tiled->rows;
+
+    double hidden = packed ? 0 : other_tiles <= 4 ? 1 : 0.4;
+    if (values[is_a ? TILED_FETCH_A : TILED_FETCH_B] && kg_fetch_of(side) != KG_NO_FETCH) {
+        hidden = fmax(hidden, other_tiles > 4 ? 0.8 : 0.3);
+        cycles->exposed += count * kg_dtype_size(side->dtype) / LINE_BYTES / 2;
+    }
+    if (!is_a && !packed && values[TILED_PREFETCH])
+        reading *= 0.95;
+    cycles->exposed += fmax(packing, (1 - hidden) * reading);
+    cycles->overlapped += hidden * reading;
+    if (is_a && tiled->indirect)
+        cycles->exposed += count / (double)tiled->segment * 2 + work->m * times * 8;
 }
 
 static double tile_overhead_cycles(const kg_task *task, const kg_cpu_tiled *tiled,
@@ -169,7 +182,7 @@ static double tile_overhead_cycles(const kg_task *task, const kg_cpu_tiled *tile
     cycles += 0.5 * (blocks - 1) * kg_cpu_memory_cycles(&task->target, bytes, 2 * waiting);
     cycles += vectors * kg_finish_cycles(task, &tiled->shape, tiled->lanes);
     cycles += kg_cpu_memory_cycles(&task->target, bytes, work->footprint) *
-              (values[TILED_PREFETCH_OUT] ? 0.2 : 0.4) * (tiled->keep_a ? 2 : 1);
+              (values[TILED_PREFETCH_OUT] ? 0.2 : 0.4) * (tiled->keep_a && work->m > 16 ? 3 : 1);
     if (values[TILED_PREFETCH_OUT])
         cycles += vectors;
     if (tiled->indirect)
@@ -190,14 +203,16 @@ double kg_cpu_tiled_cycles(const kg_task *task, const kg_cpu_tiled *tiled, const
     if (work.footprint > (double)kg_cpu_cache_bytes(&task->target, 2))
         work.footprint = kg_footprint(shape);
 
-    double steps = ceil(work.k / tiled->group), exposed, overlapped;
+    double steps = ceil(work.k / tiled->group);
     double compute = steps * kg_cpu_tiled_step_cycles(tiled, values[TILED_UNROLL]);
     if (values[TILED_PREFETCH])
         compute += 0.03 * steps * work.tiles;
     compute += tile_overhead_cycles(task, tiled, values, &work);
-    fetch_cycles(task, tiled, values, &work, &exposed, &overlapped);
-    overlapped += reuse_cycles(task, tiled, &work);
-    double cycles = fmax(compute, overlapped) + 0.15 * fmin(compute, overlapped) + exposed + 20;
+    waits wait = {20, reuse_cycles(task, tiled, &work)};
+    add_operand(task, tiled, values, true, &work, &wait);
+    add_operand(task, tiled, values, false, &work, &wait);
+    double cycles =
+        fmax(compute, wait.overlapped) + 0.15 * fmin(compute, wait.overlapped) + wait.exposed;
     return cycles * (double)kg_ceil_div(split->jobs, split->parts) +
            kg_split_cycles(task, shape, split);
 }

@@ -31,22 +31,32 @@ static bool is_skinny(const search *s) {
     return s->shape.m <= 32;
 }
 
+/* Whether an operand of `length` rows or columns comes from beyond the second cache. */
+static bool is_far(const search *s, const kg_side *side, int64_t length) {
+    return kg_fetch_of(side) != KG_NO_FETCH &&
+           (s->task->generic || (!is_small(s) && length * s->shape.k > cache(s, 2) / 32));
+}
+
 static void propose_hints(search *s) {
+    static const struct {
+        int32_t unroll, prefetch;
+        bool out, a, b;
+    } hints[] = {{4, 256, true, true, true},
+                 {4, 0, false, false, false},
+                 {2, 0, false, false, true},
+                 {2, 512, true, true, false}};
     int32_t *values = s->values;
-    bool streams = !values[TILED_PACK_B] && !is_small(s);
-    values[TILED_UNROLL] = s->task->generic ? 2 : 4;
-    values[TILED_PREFETCH_OUT] = s->task->generic ? values[TILED_PACK_B] : !is_small(s);
-    values[TILED_PREFETCH] = 0;
-    if (s->task->generic && values[TILED_KEEP_A] && !values[TILED_PACK_B])
-        values[TILED_PREFETCH] = 4 * LINE_BYTES;
-    kg_propose(s->proposals, values);
-    if (s->task->generic || s->is_second_choice)
-        return;
-    values[TILED_UNROLL] = 2;
-    values[TILED_PREFETCH_OUT] = 0;
-    kg_propose(s->proposals, values);
-    for (int lines = 2; streams && lines <= 8; lines *= 2) {
-        values[TILED_PREFETCH] = lines * LINE_BYTES;
+    bool generic = s->task->generic, streams = !values[TILED_PACK_B] && values[TILED_KEEP_A];
+    for (int i = 0; i < (generic || s->is_second_choice ? 1 : KG_COUNT(hints)); i++) {
+        bool prefetches = streams ? generic || !is_small(s) : i > 0 && values[TILED_PACK_B];
+        values[TILED_UNROLL] = generic ? 2 : hints[i].unroll;
+        values[TILED_PREFETCH] = prefetches ? hints[i].prefetch : 0;
+        values[TILED_PREFETCH_OUT] =
+            hints[i].out && (generic ? values[TILED_PACK_B] : !is_small(s));
+        values[TILED_FETCH_A] =
+            hints[i].a && is_far(s, &s->shape.a, s->shape.m) && !(generic && values[TILED_KEEP_A]);
+        values[TILED_FETCH_B] =
+            hints[i].b && values[TILED_PACK_B] && is_far(s, &s->shape.b, s->shape.n);
         kg_propose(s->proposals, values);
     }
 }
@@ -72,12 +82,12 @@ static kg_choices list_depths(const search *s) {
     bool few = s->task->generic || s->is_second_choice;
     kg_choices depths = {0};
     if (!values[TILED_PACK_B] && values[TILED_KEEP_A] && is_skinny(s) && !is_small(s)) {
-        for (int64_t depth = few ? 16 : 8; depth <= (few ? 16 : 32); depth *= 2)
+        for (int64_t depth = 8; depth <= (few ? 8 : 32); depth *= 2)
             kg_choices_add(&depths, kg_min(depth, k));
         if (few)
             return depths;
     }
-    int64_t usual = group * (values[TILED_KEEP_A] ? kg_max(panel, 128) : 256);
+    int64_t usual = group * (values[TILED_KEEP_A] ? kg_max(panel, 192) : 256);
     for (int64_t depth = usual; depth <= (few ? usual : 4 * usual); depth *= 2)
         kg_choices_add(&depths, k <= depth * 3 / 2 ? k : depth);
     return depths;

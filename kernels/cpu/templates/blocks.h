@@ -12,7 +12,7 @@ INLINE const char *SCOPED(ready_a)(ARGS, kg_int batch, const struct SCOPED(block
     LEFT(pack)(args, batch, m, rows, block->k, block->depth, (float *)(block->scratch + A_SCRATCH));
 #elif INDIRECT
     LEFT(point)
-    (args, batch, m, rows, block->k, block->depth, SEGMENT, KG_DIV(BLOCK_K, SEGMENT), ROWS,
+    (args, batch, m, rows, block->k, block->depth, SEGMENT, KG_DIV(BLOCK_K, SEGMENT), ROWS, SKIPS_PADDING,
      block->scratch, (const char **)(block->scratch + A_SCRATCH));
 #else
     return LEFT(place)(args, batch, m, block->k);
@@ -43,9 +43,37 @@ INLINE const char *SCOPED(ready_b)(ARGS, kg_int batch, const struct SCOPED(block
 #endif
 }
 
+/* Plans to fetch rows [x, end) of a, or those columns of b, in the time of `tiles` tiles. */
+INLINE struct fetch SCOPED(plan_fetch)(ARGS, struct job job, int is_a, kg_int x, kg_int end,
+                                       kg_int k, kg_int tiles) {
+    int way = is_a ? FETCH_A : FETCH_B;
+    if (way == NO_FETCH || x >= end)
+        return (struct fetch){0};
+    kg_int depth = least(BLOCK_K, job.k_end - k), rows = way == FETCH_ALONG_K ? end - x : depth;
+    return (struct fetch){
+        is_a ? LEFT(place)(args, job.batch, x, k) : RIGHT(place)(args, job.batch, x, k), rows,
+        CEIL_DIV(rows, tiles),
+        (way == FETCH_ALONG_K ? depth : end - x) * (is_a ? FETCH_A_STEP : FETCH_B_STEP),
+        is_a ? FETCH_A_STRIDE : FETCH_B_STRIDE};
+}
+
+/* The block that will be kept after this one. */
+INLINE struct fetch SCOPED(plan_next_block)(ARGS, struct job job, const struct SCOPED(block) * block,
+                                            kg_int tiles) {
+    kg_int x = KEEP_A ? block->m : block->n, k = block->k + block->depth;
+    const kg_int length = KEEP_A ? BLOCK_M : BLOCK_N;
+    if (k == job.k_end) {
+        x += length;
+        k = job.k;
+    }
+    kg_int end = least(x + length, KEEP_A ? job.m_end : job.n_end);
+    return SCOPED(plan_fetch)(args, job, KEEP_A, x, end, k, tiles);
+}
+
 /* The tiles of rows [m, m_end) and columns [n, n_end), row after row. */
 INLINE void SCOPED(run_strip)(ARGS, struct SCOPED(tile) * tile, const char *a, const char *b,
-                              kg_int m, kg_int m_end, kg_int n, kg_int n_end) {
+                              kg_int m, kg_int m_end, kg_int n, kg_int n_end, struct fetch strip,
+                              struct fetch *block) {
     vf32 *sums = tile->sums;
     for (kg_int i = m; i < m_end; i += ROWS, a += A_TILE_BYTES) {
         const char *panel = b;
@@ -56,6 +84,10 @@ INLINE void SCOPED(run_strip)(ARGS, struct SCOPED(tile) * tile, const char *a, c
             tile->n = j;
             tile->rows = least(ROWS, m_end - i);
             tile->columns = least(VECTORS * LANES, n_end - j);
+            if (KEEP_A ? FETCH_B : FETCH_A)
+                fetch_some(&strip);
+            if (KEEP_A ? FETCH_A : FETCH_B)
+                fetch_some(block);
             SCOPED(any_tile)(args, tile);
             if (!ONE_BLOCK_OF_K)
                 tile->sums = sums += ROWS * VECTORS;
@@ -71,19 +103,27 @@ INLINE void SCOPED(run_block)(ARGS, struct job job, const struct SCOPED(block) *
     tile.steps = CEIL_DIV(block->depth, GROUP);
     tile.is_first = block->k == job.k;
     tile.is_last = block->k + block->depth == job.k_end;
+    kg_int down = CEIL_DIV(block->m_end - block->m, ROWS);
+    kg_int across = CEIL_DIV(block->n_end - block->n, VECTORS * LANES);
+    struct fetch next_block = SCOPED(plan_next_block)(args, job, block, down * across);
 #if KEEP_A
     const char *a = SCOPED(ready_a)(args, job.batch, block, block->m, block->m_end - block->m);
     for (kg_int n = block->n; n < block->n_end; n += VECTORS * LANES) {
         kg_int end = least(n + VECTORS * LANES, block->n_end);
         const char *b = SCOPED(ready_b)(args, job.batch, block, n, end - n);
-        SCOPED(run_strip)(args, &tile, a, b, block->m, block->m_end, n, end);
+        struct fetch next = SCOPED(plan_fetch)(
+            args, job, 0, end, least(end + VECTORS * LANES, block->n_end), block->k, down);
+        SCOPED(run_strip)(args, &tile, a, b, block->m, block->m_end, n, end, next, &next_block);
     }
 #else
     const char *b = SCOPED(ready_b)(args, job.batch, block, block->n, block->n_end - block->n);
     for (kg_int m = block->m; m < block->m_end; m += STRIP_ROWS) {
         kg_int end = least(m + STRIP_ROWS, block->m_end);
         const char *a = SCOPED(ready_a)(args, job.batch, block, m, end - m);
-        SCOPED(run_strip)(args, &tile, a, b, m, end, block->n, block->n_end);
+        struct fetch next =
+            SCOPED(plan_fetch)(args, job, 1, end, least(end + STRIP_ROWS, block->m_end), block->k,
+                               STRIP_ROWS / ROWS * across);
+        SCOPED(run_strip)(args, &tile, a, b, m, end, block->n, block->n_end, next, &next_block);
     }
 #endif
 }

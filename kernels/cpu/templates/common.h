@@ -31,6 +31,26 @@ INLINE vf32 load_run(const void *from, kg_int step, int count, int dtype) {
                           : load_where(from, step, LANE_INDEX < count, dtype);
 }
 
+/* Rows of memory that are wanted soon, and are fetched a few after each tile. */
+#define NO_FETCH 0
+#define FETCH_ALONG_K 1
+#define FETCH_ACROSS_K 2
+struct fetch {
+    const char *row;
+    kg_int rows, rows_per_tile, bytes, stride;
+};
+
+INLINE void fetch_some(struct fetch *fetch) {
+    kg_int rows = least(fetch->rows_per_tile, fetch->rows);
+    fetch->rows -= rows;
+    ROLLED for (; rows > 0; rows--, fetch->row += fetch->stride) {
+        const char *line = (const char *)((__UINTPTR_TYPE__)fetch->row & -LINE_BYTES);
+        ROLLED for (; line < fetch->row + fetch->bytes; line += LINE_BYTES) {
+            __builtin_prefetch(line, 0, 2);
+        }
+    }
+}
+
 /* The part of a contraction that one job computes. */
 struct job {
     kg_int batch, slice, m, m_end, n, n_end, k, k_end;

@@ -132,14 +132,29 @@ INLINE vf32 load_splat(const void *from, int dtype) {
     return dtype == KG_I32 ? (vf32)splat_int(*(const int *)from) : splat(*(const float *)from);
 }
 
+/* Every other element, from two vectors that overlap by one. With 8 lanes two cheap shuffles do. */
 #define EVERY_OTHER(l) (2 * l + (l >= LANES / 2))
+#define EVERY_OTHER_IN_QUADS(l) (l / 4 * 4 + l % 2 * 2 + l % 4 / 2 * (LANES + 1))
+#define MIDDLE_PAIRS_SWAPPED(l) (l % 2 + l / 4 % 2 * 2 + l / 2 % 2 * 4)
+
+INLINE vf32 every_other(vf32 first, vf32 second) {
+    if (LANES != 8)
+        return SHUFFLE(first, second, EVERY_OTHER);
+    vf32 pairs = SHUFFLE(first, second, EVERY_OTHER_IN_QUADS);
+#if X86 && LANES == 8
+    __asm__("vpermpd $0xd8, %0, %0" : "+v"(pairs));
+    return pairs;
+#else
+    return SHUFFLE(pairs, pairs, MIDDLE_PAIRS_SWAPPED);
+#endif
+}
 
 /* Lanes that lie `step` elements apart. It reads nothing outside the first and the last. */
 INLINE vf32 load_stepped(const void *from, kg_int step, int dtype) {
     if (__builtin_constant_p(step) && step == 1)
         return load(from, dtype);
     if (__builtin_constant_p(step) && step == 2)
-        return SHUFFLE(load(from, dtype), load(AT(from, LANES - 1, dtype), dtype), EVERY_OTHER);
+        return every_other(load(from, dtype), load(AT(from, LANES - 1, dtype), dtype));
 #define STEPPED_HALF(l) ((const unsigned short *)from)[l * step]
     if (DTYPES >> KG_F16 & 3 && SIZE_OF(dtype) == 2)
         return load(&(vu16){EACH_LANE(STEPPED_HALF)}, dtype);

@@ -59,6 +59,12 @@ INLINE float *SCOPED(packed)(ARGS, float *block, kg_int x, kg_int k) {
 #endif
 }
 
+/* Where an element lies before it is packed. */
+INLINE const char *SCOPED(place)(ARGS, kg_int batch, kg_int x, kg_int k) {
+    return AT(args->operands[A_OPERAND],
+              A_BASE + A_BATCH(batch) + A_N(ALONG_K ? k : x) + A_K(ALONG_K ? x : k), A_DTYPE);
+}
+
 /* Packs `width` rows or columns from `x`, and `depth` values from `k`. */
 NOINLINE void SCOPED(pack)(ARGS, kg_int batch, kg_int x, kg_int width, kg_int k, kg_int depth,
                            float *block) {

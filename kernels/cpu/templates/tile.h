@@ -74,12 +74,16 @@ INLINE void SCOPED(run_tile)(ARGS, const struct SCOPED(tile) * tile, int height,
     EACH_SUM sums[r][v] = PRODUCT == BYTE_QUADS ? ((const vf32 *)tile->b)[v - VECTORS] : (vf32){0};
 
     const char *a[ROWS], *b = tile->b;
-    const kg_int steps = ONE_BLOCK_OF_K && SPLIT_K == 1 ? CEIL_DIV(K_SIZE, GROUP) : tile->steps;
+    const kg_int steps = STEPS ? STEPS : tile->steps;
 #if INDIRECT
     const char *const *table = (const char *const *)tile->a;
     if (steps < 1)
         __builtin_unreachable();
     ROLLED for (kg_int k = 0; k < steps; k += SEGMENT, table += ROWS) {
+        if (SKIPS_PADDING && !table[0]) {
+            b += SEGMENT * (PACK_B ? VECTORS * sizeof(vf32) : B_STEP_BYTES);
+            continue;
+        }
         UNROLLED for (int r = 0; r < height; r++) a[r] = table[r];
         b = SCOPED(multiply)(args, sums, a, b, SEGMENT, height, width, columns);
     }
@@ -105,16 +109,20 @@ INLINE void SCOPED(run_tile)(ARGS, const struct SCOPED(tile) * tile, int height,
 }
 
 /* Edges have smaller tiles of their own. With EXACT_EDGES they do no work that is not wanted. */
-#define TILE_OF(name, height, breadth)                                              \
-    NOINLINE void SCOPED(name)(ARGS, const struct SCOPED(tile) * tile) {            \
+#define TILE_OF(linkage, name, height, breadth) \
+ linkage void SCOPED(name)(ARGS, const struct SCOPED(tile) * tile) {            \
         SCOPED(run_tile)                                                            \
         (args, tile, height, (breadth + LANES - 1) / LANES,                         \
          EXACT_EDGES ? height : tile->rows, EXACT_EDGES ? breadth : tile->columns); \
     }
-TILE_OF(whole_tile, ROWS, VECTORS *LANES)
-TILE_OF(bottom_tile, EDGE_ROWS, VECTORS *LANES)
-TILE_OF(right_tile, ROWS, EDGE_COLUMNS)
-TILE_OF(corner_tile, EDGE_ROWS, EDGE_COLUMNS)
+#if STEPS && STEPS <= 32
+TILE_OF(INLINE, whole_tile, ROWS, VECTORS *LANES)
+#else
+TILE_OF(NOINLINE, whole_tile, ROWS, VECTORS *LANES)
+#endif
+TILE_OF(NOINLINE, bottom_tile, EDGE_ROWS, VECTORS *LANES)
+TILE_OF(NOINLINE, right_tile, ROWS, EDGE_COLUMNS)
+TILE_OF(NOINLINE, corner_tile, EDGE_ROWS, EDGE_COLUMNS)
 #undef TILE_OF
 
 INLINE void SCOPED(any_tile)(ARGS, const struct SCOPED(tile) * tile) {
