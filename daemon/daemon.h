@@ -23,6 +23,7 @@ typedef struct {
 
 typedef struct {
     long requests, hits, misses, tunings, failures;
+    atomic_long answers; /* gets answered without waiting for a search */
     atomic_long compiles, compiles_ahead, evaluations;
 } kg_counters;
 

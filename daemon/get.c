@@ -63,6 +63,7 @@ static void deliver(kg_call *call, const kg_get *get, const kg_answer *answer) {
         wait_for_search(call, get);
         return;
     }
+    kg_daemon_counters.answers++;
     kg_daemon_counters.hits += answer->tuned;
     kg_daemon_counters.misses += !answer->tuned;
     if (get->notify)

@@ -7,12 +7,17 @@
 #include <stdlib.h>
 #include <utlist.h>
 
+/* A search that a client waits for has full priority, until it would hold up others' lookups. */
+enum { QUIET_ANSWERS = 16, POLITE_NICE = 10 };
+
 static bool follow_search(const kg_progress *progress, void *context) {
     kg_job *job = context;
     job->elapsed_seconds = progress->elapsed_seconds;
     job->evaluations = progress->evaluations;
     job->best_us = progress->best_us;
     job->options.background = job->waiting == 0;
+    if (kg_daemon_counters.answers - job->answers_at_start > QUIET_ANSWERS)
+        job->options.nice = POLITE_NICE;
     return job->stop_as == KG_RUNNING && !kg_daemon_stopping;
 }
 
@@ -27,6 +32,7 @@ void kg_job_start(kg_job *job, kg_site *site, void (*done)(kg_errand *, kgen_sta
     job->errand = (kg_errand){.run = search, .done = done};
     job->stop_as = job->state = KG_RUNNING;
     job->site = site;
+    job->answers_at_start = kg_daemon_counters.answers;
     job->elapsed_seconds = job->best_us = 0;
     job->evaluations = 0;
     site->job = job;

@@ -35,6 +35,7 @@ typedef struct kg_job {
     kg_site *site;
     kg_answer *answer;
     bool searched;
+    long answers_at_start;
     kg_tune_options options;
     atomic_int waiting;            /* waiters that are not watching */
     _Atomic(kg_job_state) stop_as; /* anything but KG_RUNNING ends the search */

@@ -122,6 +122,7 @@ static kgen_status run_import(import *importing, bool dry_run) {
     *importing->report = (kg_import_report){0};
     KG_TRY(dry_run ? KGEN_OK : kg_db_check_writable(db));
     KG_TRY(kg_db_read(db, "SELECT 1", NULL, NULL, NULL)); /* follows a file that was replaced */
+    KG_TRY(kg_sql_script(db, "PRAGMA temp.page_size = 32768; PRAGMA temp.secure_delete = OFF"));
     KG_TRY(kg_sql_transaction(db, "BEGIN", stage_files, importing));
     kgen_status status = dry_run ? kg_sql_transaction(db, "BEGIN", compare, importing)
                                  : kg_db_write(db, merge, importing);

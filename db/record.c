@@ -99,10 +99,12 @@ static kgen_status admit(kg_winner result, const cJSON *problem_json, const cJSO
         return kg_fail_within(KGEN_INVALID, "\"problem\"");
     char *key;
     KG_TRY(kg_problem_key(&problem, &key));
-    char *config_text = cJSON_PrintUnformatted(config);
+    char *config_text;
+    kgen_status status = kg_json_finish(cJSON_Duplicate(config, true), &config_text);
     result.key.problem = key;
     result.config = config_text;
-    kgen_status status = config_text ? visit(&result, context) : kg_fail_memory();
+    if (status == KGEN_OK)
+        status = visit(&result, context);
     free(config_text);
     free(key);
     return status;
