@@ -4,7 +4,8 @@ add_library(kgen-client SHARED
 target_link_libraries(kgen-client PRIVATE kg_device)
 target_compile_options(kgen-client PRIVATE -fno-semantic-interposition)
 target_include_directories(kgen-client INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_link_options(kgen-client PRIVATE
+# Never unloaded, since the threads of a client that was left open run its code.
+target_link_options(kgen-client PRIVATE LINKER:-z,nodelete
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 set_target_properties(kgen-client PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} EXPORT_NAME client

@@ -91,7 +91,7 @@ static int spawn_detached(char *const command[], char *const environment[], int 
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     plan_detachment(log, &actions, &attributes);
-    pid_t child = fork();
+    pid_t child = _Fork(); /* fork would run other libraries' handlers, which stop their threads */
     if (child == 0) {
         cpu_set_t every_cpu; /* the caller may be one rank of a job, pinned to one core */
         memset(&every_cpu, 0xff, sizeof every_cpu);

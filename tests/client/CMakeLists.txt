@@ -7,6 +7,7 @@ foreach(name descriptors launch lookup)
   kg_test(client_${name} SOURCES test_${name}.c LIBRARIES kg_mock_daemon LABELS threads)
 endforeach()
 set_property(TEST client_lookup APPEND PROPERTY ENVIRONMENT TSAN_OPTIONS=die_after_fork=0)
+kg_test(client_capacity SOURCES test_capacity.c LIBRARIES kg_mock_daemon)
 kg_test(client_overlap SOURCES test_overlap.c ../../client/overlap.c)
 
 set(served kgen-client kg_private_daemon kg_rig kg_testbed)
