@@ -7,9 +7,32 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <uthash.h>
 
 /* Every lookup weighs all of a family's kernels, so tuned winners stop joining a large one. */
-enum { MOST_WITH_WINNERS = 24, MOST_TILINGS = 64, SHELF_SIZE = 512 };
+enum { MOST_WITH_WINNERS = 24, MOST_LISTED = 96, MOST_NOTES = 128, SHELF_SIZE = 512 };
+
+/* What earlier lookups worked out about a stored kernel. Parsing its listing and hashing its source
+ * again would double the time of each. */
+typedef struct kg_generic_note {
+    kg_hash identity, code;
+    char *config;
+    bool readable, has_won;
+    kg_tiling tiling;
+    kg_outline won_at;
+    char *source; /* once one has matched */
+    char options[sizeof((kg_kernel){0}.options)];
+    double estimate_us; /* for the task in hand */
+    UT_hash_handle hh;
+} note;
+
+typedef struct {
+    kg_tuner *tuner;
+    const kg_task *task;
+    kg_outline outline;
+    int count;
+    note *notes[MOST_LISTED];
+} shortlist;
 
 /* What the store lists a family's kernels under. */
 static void shelf_of(const kg_tuner *tuner, const kg_task *task, char shelf[SHELF_SIZE]) {
@@ -18,98 +41,142 @@ static void shelf_of(const kg_tuner *tuner, const kg_task *task, char shelf[SHEL
     snprintf(shelf, SHELF_SIZE, "%s; %s; %s", family, tuner->model, kg_tuner_toolchain(tuner));
 }
 
-/* Generates the kernel, and names it by all that decides its code and where it was verified. */
-static kgen_status identify(const kg_tuner *tuner, const kg_task *task, const kg_tiling *tiling,
-                            kg_hash *identity, kg_plan *plan) {
-    kg_kernel kernel;
-    KG_TRY(kg_generate(task, tiling, &kernel));
-    const char *source = kernel.source ? kernel.source : "";
-    char shelf[SHELF_SIZE], text[SHELF_SIZE + sizeof(kg_hash) + sizeof kernel.options];
+/* Names a kernel by all that decides its code, and by where it was verified. */
+static kg_hash identity_of(const kg_tuner *tuner, const kg_task *task, const kg_kernel *kernel) {
+    const char *source = kernel->source ? kernel->source : "";
+    char shelf[SHELF_SIZE], text[SHELF_SIZE + sizeof(kg_hash) + sizeof kernel->options];
     shelf_of(tuner, task, shelf);
     int length = snprintf(text, sizeof text, "%s%s%s", kg_hash_of(source, strlen(source)).hex,
-                          kernel.options, shelf);
-    *identity = kg_hash_of(text, length);
+                          kernel->options, shelf);
+    return kg_hash_of(text, length);
+}
+
+static kgen_status find_built(const kg_tuner *tuner, const kg_task *task, const kg_tiling *tiling,
+                              kg_hash *identity, kg_plan *plan) {
+    kg_kernel kernel;
+    KG_TRY(kg_generate(task, tiling, &kernel));
+    *identity = identity_of(tuner, task, &kernel);
     *plan = kernel.plan;
     kg_kernel_free(&kernel);
-    return KGEN_OK;
+    return kg_db_get_generic(tuner->db, identity, &plan->code);
 }
 
 kgen_status kg_generic_get(const kg_tuner *tuner, const kg_task *task, const kg_tiling *tiling,
                            kg_plan *plan) {
     kg_hash identity;
-    KG_TRY(identify(tuner, task, tiling, &identity, plan));
-    return kg_db_get_generic(tuner->db, &identity, &plan->code);
+    return find_built(tuner, task, tiling, &identity, plan);
 }
 
-typedef struct {
-    const kg_task *task;
-    kg_outline outline;
-    int rows, count;
-    kg_candidate candidates[MOST_TILINGS];
-} shortlist;
+void kg_generic_forget(kg_tuner *tuner) {
+    note *each = tuner->notes;
+    HASH_CLEAR(hh, tuner->notes);
+    for (note *next; each; each = next) {
+        next = each->hh.next;
+        free(each->config);
+        free(each->source);
+        free(each);
+    }
+}
 
-/* A tiling that won at the same sizes is taken to beat the model by a third, and one that won far
- * away by nothing. */
-static double winners_edge(const shortlist *list, const cJSON *config) {
-    kg_outline won;
+static kgen_status read_listing(note *n, const char *config) {
+    if (n->config && strcmp(n->config, config) == 0)
+        return KGEN_OK;
+    free(n->config);
+    n->config = strdup(config);
+    cJSON *json = cJSON_Parse(config);
     int count = 0;
-    if (kg_json_integers(config, "won_at", 0, KG_MAX_ELEMENTS, KG_OUTLINE_SIZES, won.sizes,
-                         &count) != KGEN_OK ||
-        count != KG_OUTLINE_SIZES)
-        return 1;
-    return 1 + 0.5 * exp(-kg_outline_distance(&won, &list->outline) / 3);
-}
-
-static void enlist(shortlist *list, const kg_tiling *tiling, double estimate_us) {
-    kg_candidate *place = list->candidates, *end = place + list->count;
-    while (place < end && memcmp(&place->tiling, tiling, sizeof *tiling) != 0)
-        place++;
-    if (place < end)
-        place->estimate_us = fmin(place->estimate_us, estimate_us);
-    else if (list->count < MOST_TILINGS)
-        list->candidates[list->count++] = (kg_candidate){*tiling, estimate_us};
+    n->readable = json && kg_tiling_from_json(json, &n->tiling) == KGEN_OK &&
+                  kg_json_integers(json, "won_at", 0, KG_MAX_ELEMENTS, KG_OUTLINE_SIZES,
+                                   n->won_at.sizes, &count) == KGEN_OK;
+    n->has_won = count == KG_OUTLINE_SIZES;
+    cJSON_Delete(json);
+    return n->config ? KGEN_OK : kg_fail_memory();
 }
 
 static kgen_status weigh(const kg_hash *identity, const kg_hash *code, const char *config,
                          void *context) {
-    (void)identity;
-    (void)code;
     shortlist *list = context;
-    list->rows++;
-    cJSON *json = cJSON_Parse(config);
-    kg_tiling tiling;
-    if (json && kg_tiling_from_json(json, &tiling) == KGEN_OK &&
-        kg_tiling_fits(list->task, &tiling))
-        enlist(list, &tiling, kg_tiling_estimate(list->task, &tiling) / winners_edge(list, json));
-    cJSON_Delete(json);
+    note *n;
+    HASH_FIND_STR(list->tuner->notes, identity->hex, n);
+    if (!n) {
+        if (!(n = calloc(1, sizeof *n)))
+            return kg_fail_memory();
+        n->identity = *identity;
+        HASH_ADD_STR(list->tuner->notes, identity.hex, n);
+    }
+    n->code = *code;
+    KG_TRY(read_listing(n, config));
+    if (!n->readable || list->count == MOST_LISTED || !kg_tiling_fits(list->task, &n->tiling))
+        return KGEN_OK;
+    /* A tiling that won at the same sizes is taken to beat the model by a third, and one that won
+     * far away by nothing. */
+    double edge = n->has_won ? exp(-kg_outline_distance(&n->won_at, &list->outline) / 3) / 2 : 0;
+    n->estimate_us = kg_tiling_estimate(list->task, &n->tiling) / (1 + edge);
+    list->notes[list->count++] = n;
     return KGEN_OK;
 }
 
-static kgen_status make_shortlist(const kg_tuner *tuner, const kg_task *task, shortlist *list) {
-    list->task = task;
-    list->outline = kg_outline_of(task);
-    list->rows = list->count = 0;
+static int by_estimate(const void *left, const void *right) {
+    const note *a = *(note *const *)left, *b = *(note *const *)right;
+    return (a->estimate_us > b->estimate_us) - (a->estimate_us < b->estimate_us);
+}
+
+static kgen_status make_shortlist(kg_tuner *tuner, const kg_task *task, shortlist *list) {
+    if (HASH_COUNT(tuner->notes) > MOST_NOTES)
+        kg_generic_forget(tuner);
+    *list = (shortlist){.tuner = tuner, .task = task, .outline = kg_outline_of(task)};
     char shelf[SHELF_SIZE];
     shelf_of(tuner, task, shelf);
-    return kg_db_each_generic(tuner->db, shelf, weigh, list);
+    KG_TRY(kg_db_each_generic(tuner->db, shelf, weigh, list));
+    qsort(list->notes, list->count, sizeof(note *), by_estimate);
+    return KGEN_OK;
 }
 
-static int by_estimate(const void *left, const void *right) {
-    double a = ((const kg_candidate *)left)->estimate_us;
-    double b = ((const kg_candidate *)right)->estimate_us;
-    return (a > b) - (a < b);
+/* The listed kernel with this very source, or NULL. It may take the source. */
+static const note *match(const shortlist *list, kg_kernel *kernel) {
+    for (int i = 0; i < list->count; i++) {
+        const note *n = list->notes[i];
+        if (n->source && strcmp(n->source, kernel->source) == 0 &&
+            strcmp(n->options, kernel->options) == 0)
+            return n;
+    }
+    kg_hash identity = identity_of(list->tuner, list->task, kernel);
+    for (int i = 0; i < list->count; i++) {
+        note *n = list->notes[i];
+        if (!n->source && strcmp(n->identity.hex, identity.hex) == 0) {
+            n->source = kernel->source;
+            kernel->source = NULL;
+            memcpy(n->options, kernel->options, sizeof n->options);
+            return n;
+        }
+    }
+    return NULL;
 }
 
-kgen_status kg_generic_choose(const kg_tuner *tuner, const kg_task *task, kg_tiling *tiling,
+/* One tiling is listed once for each of its domains. */
+static bool is_listed_earlier(const shortlist *list, int place) {
+    for (int i = 0; i < place; i++)
+        if (memcmp(&list->notes[i]->tiling, &list->notes[place]->tiling, sizeof(kg_tiling)) == 0)
+            return true;
+    return false;
+}
+
+kgen_status kg_generic_choose(kg_tuner *tuner, const kg_task *task, kg_tiling *tiling,
                               kg_plan *plan) {
     shortlist list;
     KG_TRY(make_shortlist(tuner, task, &list));
-    qsort(list.candidates, list.count, sizeof(kg_candidate), by_estimate);
     for (int i = 0; i < list.count; i++) {
-        *tiling = list.candidates[i].tiling;
-        kgen_status status = kg_generic_get(tuner, task, tiling, plan);
-        if (status != KGEN_NOT_FOUND && status != KGEN_UNSUPPORTED)
-            return status;
+        *tiling = list.notes[i]->tiling;
+        kg_kernel kernel;
+        if (is_listed_earlier(&list, i) || kg_generate(task, tiling, &kernel) != KGEN_OK)
+            continue;
+        const note *found = kernel.source ? match(&list, &kernel) : NULL;
+        *plan = kernel.plan;
+        kg_kernel_free(&kernel);
+        if (found) {
+            plan->code = found->code;
+            return KGEN_OK;
+        }
     }
     return kg_fail(KGEN_NOT_FOUND, "no kernel that is built serves this problem");
 }
@@ -143,10 +210,9 @@ static kgen_status shelve(const kg_tuner *tuner, const kg_task *task, const kg_t
 
 kgen_status kg_generic_add(kg_job *job, const kg_task *task, const kg_tiling *tiling, bool won,
                            kg_plan *plan) {
-    const kg_tuner *tuner = job->tuner;
+    kg_tuner *tuner = job->tuner;
     kg_hash identity;
-    KG_TRY(identify(tuner, task, tiling, &identity, plan));
-    kgen_status status = kg_db_get_generic(tuner->db, &identity, &plan->code);
+    kgen_status status = find_built(tuner, task, tiling, &identity, plan);
     if (status == KGEN_OK && won)
         return shelve(tuner, task, tiling, won, &identity, NULL);
     if (status != KGEN_NOT_FOUND)
@@ -154,7 +220,7 @@ kgen_status kg_generic_add(kg_job *job, const kg_task *task, const kg_tiling *ti
     if (won) {
         shortlist list;
         KG_TRY(make_shortlist(tuner, task, &list));
-        if (list.rows >= MOST_WITH_WINNERS)
+        if (list.count >= MOST_WITH_WINNERS)
             return kg_fail(KGEN_LIMIT, "the family has enough kernels");
     }
 

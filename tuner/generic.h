@@ -15,8 +15,11 @@ kgen_status kg_generic_get(const kg_tuner *tuner, const kg_task *task, const kg_
 
 /* The likeliest of those built, by the cost model and by what won on similar sizes. Fails with
  * KGEN_NOT_FOUND where none serves the task. */
-kgen_status kg_generic_choose(const kg_tuner *tuner, const kg_task *task, kg_tiling *tiling,
+kgen_status kg_generic_choose(kg_tuner *tuner, const kg_task *task, kg_tiling *tiling,
                               kg_plan *plan);
+
+/* Frees what the tuner has kept to make choosing quick. */
+void kg_generic_forget(kg_tuner *tuner);
 
 /* Compiles, verifies and stores a tiling, unless it is built. With `won`, it is marked as the tuned
  * winner at the task's sizes. */

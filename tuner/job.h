@@ -10,6 +10,7 @@ struct kg_tuner {
     char model[KG_MODEL_SIZE];
     kg_db *db;
     struct kg_toolchain *toolchain;
+    struct kg_generic_note *notes;
     kg_tuner_counters counters;
     kg_worker workers[KG_MAX_WORKERS]; /* the first runs kernels, and the rest compile */
 };

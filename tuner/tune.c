@@ -30,7 +30,7 @@ typedef struct {
     bool has_incumbent;
     int tried;            /* entries before this have been tried */
     double round_seconds; /* from a compile's start to its timing, lately */
-    double first_us;
+    const kg_entry *first_choice;
 } tuning;
 
 static kgen_status note_stored(const kg_winner *winner, void *context) {
@@ -86,8 +86,8 @@ static kgen_status try_next(tuning *t) {
     KG_TRY(kg_contest_try(c, entry));
     if (entry->place != KG_NOWHERE)
         kg_search_report(t->search, entry->place, entry->timing.time_us);
-    if (entry->place == 0 && t->first_us == 0)
-        t->first_us = entry->timing.time_us;
+    if (entry->place == 0)
+        t->first_choice = entry;
     if (t->search) {
         c->job.progress.evaluations++;
         c->job.tuner->counters.evaluations++;
@@ -147,22 +147,40 @@ static kgen_status run_rounds(tuning *t) {
                    c->budget);
 }
 
-/* What users ran until now, where that is a generic kernel and cheap to time. */
-static void time_first_answer(tuning *t) {
+/* What users ran until now: the family's generic kernel, or else the model's first choice. */
+static const kg_build *first_answer(tuning *t, kg_build *generic) {
     kg_contest *c = &t->contest;
-    if (t->stored && t->stored->first_us > 0 && kg_tuner_can_serve(c->job.tuner, t->stored))
-        t->first_us = t->stored->first_us;
-    else if (kg_now() + 10 * c->best->timing.seconds + kg_final_seconds(c) / 2 < c->end) {
-        kg_build build = {0};
-        kg_timing timing;
-        c->task.generic = true;
-        if (kg_generic_choose(c->job.tuner, &c->task, &build.tiling, &build.plan) == KGEN_OK &&
-            kg_db_get_code(c->job.tuner->db, &build.plan.code, &build.code) == KGEN_OK &&
-            kg_job_time(&c->job, &build, 3, 0, &timing) == KGEN_OK)
-            t->first_us = timing.time_us;
-        c->task.generic = false;
-        kg_build_free(&build);
+    c->task.generic = true;
+    bool found =
+        kg_generic_choose(c->job.tuner, &c->task, &generic->tiling, &generic->plan) == KGEN_OK &&
+        kg_db_get_code(c->job.tuner->db, &generic->plan.code, &generic->code) == KGEN_OK;
+    c->task.generic = false;
+    return found                                          ? generic
+           : t->first_choice && !t->first_choice->failure ? &t->first_choice->build
+                                                          : NULL;
+}
+
+/* The first answer's time over the winner's, from timings side by side where the budget allows.
+ * 0 where it is not known. */
+static double gain_of(tuning *t, const kg_entry *winner) {
+    enum { PAIRS = 3 };
+    kg_contest *c = &t->contest;
+    kg_build generic = {0};
+    const kg_build *builds[] = {first_answer(t, &generic), &winner->build};
+    kg_timing timings[2];
+    double best_us[] = {INFINITY, INFINITY};
+    for (int pair = 0; builds[0] && builds[0] != builds[1] && pair < PAIRS; pair++) {
+        if (kg_now() + 4 * winner->timing.seconds / kg_job_share(&c->job) > c->end ||
+            kg_job_time(&c->job, builds[0], 3, 0, &timings[0]) != KGEN_OK ||
+            kg_job_time(&c->job, builds[1], 3, 0, &timings[1]) != KGEN_OK)
+            break;
+        for (int i = 0; i < 2; i++)
+            best_us[i] = fmin(best_us[i], timings[i].time_us);
     }
+    kg_build_free(&generic);
+    if (isfinite(best_us[0]))
+        return best_us[0] / best_us[1];
+    return t->first_choice ? t->first_choice->timing.time_us / winner->timing.time_us : 0;
 }
 
 /* Refuses at once what cannot be done, and sets the clock. */
@@ -212,16 +230,14 @@ static kgen_status compete(tuning *t, bool searches, kg_winner **winner) {
     kg_entry *best = NULL;
     kg_winner facts = {.tuned = true};
     kgen_status status = run_rounds(t);
-    if (status == KGEN_OK) {
-        time_first_answer(t);
+    if (status == KGEN_OK)
         status = kg_final(c, &best, &facts);
-    }
     /* An interrupted tuning leaves its trials for the next to learn from. */
     if (status == KGEN_CANCELLED && kg_contest_store_trials(c) != KGEN_OK)
         return kg_fail(KGEN_CANCELLED, "tuning was cancelled");
     KG_TRY(status);
+    facts.first_us = facts.time_us * gain_of(t, best);
     KG_TRY(kg_contest_store_trials(c));
-    facts.first_us = t->first_us;
     KG_TRY(kg_job_winner(&c->job, &best->build.tiling, &best->build.plan, &best->build.code, facts,
                          winner));
     /* Rivals that are left unsettled are only raced again. */

@@ -1,5 +1,5 @@
 /* A tuner's life, and the toolchain that decides which stored results it can use. */
-#include "tuner/job.h"
+#include "tuner/generic.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -68,8 +68,10 @@ void kg_tuner_rest(kg_tuner *tuner) {
 }
 
 void kg_tuner_close(kg_tuner *tuner) {
-    if (tuner)
-        kg_tuner_rest(tuner);
+    if (!tuner)
+        return;
+    kg_tuner_rest(tuner);
+    kg_generic_forget(tuner);
     free(tuner);
 }
 
