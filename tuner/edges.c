@@ -3,11 +3,12 @@
 #include "core/util.h"
 #include "tuner/resize.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* In multiplications, or elements moved. */
-static const double wanted_work = 3e6, most_work = 2e9;
+static const double wanted_work = 2e6, most_work = 2e9;
 
 typedef struct {
     const kg_task *task;
@@ -57,7 +58,7 @@ static bool move_size(finder *f, kg_sizes *sizes, int which, int64_t wanted, int
     do {
         for (int i = 0; i < KG_COUNT(periods); i++) {
             int64_t size = wanted + ((own - wanted) % periods[i] + periods[i]) % periods[i];
-            if (size == trial.values[which] && size != own)
+            if (i > 0 && size == trial.values[which])
                 continue;
             trial.values[which] = size;
             if (try_sizes(f, &trial, turn, edge)) {
@@ -65,7 +66,7 @@ static bool move_size(finder *f, kg_sizes *sizes, int which, int64_t wanted, int
                 return true;
             }
         }
-        wanted = 4 * wanted + 1;
+        wanted = 2 * wanted + 1;
     } while (wanted < own);
     return false;
 }
@@ -78,36 +79,48 @@ static int64_t long_size(const kg_tiling *tiling) {
     return (2 * kg_min(largest, 1024) + 37) | 1;
 }
 
-/* Makes the size `longest` long, and those after it as large as little work allows. Sizes of 0 and
- * 1 stay, as the source has no axis for them. */
-static kg_sizes wanted_sizes(const finder *f, int longest) {
-    static const int64_t middling[] = {67, 37, 19, 11, 5};
-    kg_sizes wanted = f->own;
-    double work = work_of(&f->task->problem);
-    for (int i = 0; i < wanted.count; i++)
-        if (wanted.values[i] > 1) {
-            wanted.values[i] = i == longest ? long_size(f->tiling) : 3;
-            work *= (double)wanted.values[i] / (double)f->own.values[i];
-        }
-    for (int step = 1, next = 0; longest >= 0 && step < wanted.count; step++) {
-        int64_t *size = &wanted.values[(longest + wanted.count - step) % wanted.count];
-        while (next < KG_COUNT(middling) && work * (double)middling[next] / 3 > wanted_work)
-            next++;
-        if (*size > 1 && next < KG_COUNT(middling)) {
-            *size = middling[next++];
-            work *= (double)*size / 3;
-        }
+/* Sizes of 0 and 1 stay, as the source has no axis for them. One size may hold another back, so
+ * each gets a second chance. */
+static bool find_smallest(finder *f, kg_sizes *sizes, kg_edge *edge) {
+    *sizes = f->own;
+    bool found = false;
+    for (int step = 0; step < 2 * sizes->count; step++) {
+        int which = step % sizes->count;
+        if (sizes->values[which] > (step < sizes->count ? 1 : 16))
+            found |= move_size(f, sizes, which, 3, 0, edge);
     }
-    return wanted;
+    return found && work_of(&edge->problem) <= most_work;
 }
 
-static bool find_edge(finder *f, int longest, kg_edge *edge) {
-    kg_sizes wanted = wanted_sizes(f, longest), sizes = f->own;
-    bool found = try_sizes(f, &wanted, longest + 1, edge);
-    for (int i = 0, whole = found; !whole && i < sizes.count; i++)
-        if (sizes.values[i] > 1)
-            found |= move_size(f, &sizes, i, wanted.values[i], longest + 1, edge);
-    return found && work_of(&edge->problem) <= most_work;
+/* Makes one size long, and then those before it as large as little work allows. */
+static bool find_long(finder *f, kg_sizes sizes, int longest, kg_edge *edge) {
+    static const int64_t middling[] = {67, 37, 19, 11, 5};
+    double room = 3 * wanted_work / work_of(&edge->problem) * (double)sizes.values[longest];
+    int64_t length = kg_min(long_size(f->tiling), (int64_t)fmin(fmax(room, 67), 1e9) | 1);
+    if (length <= sizes.values[longest] || !move_size(f, &sizes, longest, length, longest, edge))
+        return false;
+    for (int step = 1, next = 0; step < sizes.count; step++) {
+        int which = (longest + sizes.count - step) % sizes.count;
+        room = wanted_work / work_of(&edge->problem) * (double)sizes.values[which];
+        while (next < KG_COUNT(middling) && (double)middling[next] > room)
+            next++;
+        if (next < KG_COUNT(middling) && sizes.values[which] > 1 &&
+            sizes.values[which] < middling[next])
+            move_size(f, &sizes, which, middling[next++], longest, edge);
+    }
+    return work_of(&edge->problem) <= most_work;
+}
+
+static int find_all(finder *f, kg_edge edges[]) {
+    kg_sizes smallest;
+    int count = find_smallest(f, &smallest, &edges[0]);
+    for (int longest = 0; count > 0 && longest < smallest.count; longest++) {
+        edges[count] = edges[0];
+        count += smallest.values[longest] > 1 && find_long(f, smallest, longest, &edges[count]);
+    }
+    if (work_of(&f->task->problem) <= (count ? wanted_work : most_work))
+        edges[count++] = (kg_edge){f->task->problem, f->kernel.plan};
+    return count;
 }
 
 int kg_find_edges(const kg_task *task, const kg_tiling *tiling, kg_edge edges[KG_MAX_EDGES]) {
@@ -119,11 +132,7 @@ int kg_find_edges(const kg_task *task, const kg_tiling *tiling, kg_edge edges[KG
     if (kg_generate(task, tiling, &f->kernel) == KGEN_OK && f->kernel.source) {
         for (int operand = 0; operand < KG_OPERANDS; operand++)
             f->is_wide |= kg_tensor_bytes(&task->problem.tensors[operand]) >= 1 << 30;
-        for (int longest = -1; longest < f->own.count; longest++)
-            if (longest < 0 || f->own.values[longest] > 1)
-                count += find_edge(f, longest, &edges[count]);
-        if (work_of(&task->problem) <= (count ? 4 * wanted_work : most_work))
-            edges[count++] = (kg_edge){task->problem, f->kernel.plan};
+        count = find_all(f, edges);
     }
     kg_kernel_free(&f->kernel);
     free(f);
