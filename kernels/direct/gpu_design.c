@@ -97,7 +97,7 @@ void kg_direct_design_of(const kg_task *task, int contraction, const int32_t val
                                  .pack = values[KG_DIRECT_PACK]};
     *d = (kg_direct_design){.width = 1, .chunk = 1, .store_width = 1, .splits = 1};
     kg_window_of(&task->contractions[contraction], &request, &d->window);
-    if (w->lanes_sum && (w->n % width != 0 || kg_window_bounds(w, KG_A, KG_N))) {
+    if (w->lanes_sum && (w->n % request.lanes != 0 || kg_window_bounds(w, KG_A, KG_N))) {
         request.lanes_may_sum = false;
         kg_window_of(&task->contractions[contraction], &request, &d->window);
     }

@@ -106,8 +106,8 @@ static void few_generic_kernels_serve_all_lengths(void **state) {
     static const char *const formats[] = {
         "{'op':'transpose','dtype':'f16','shape':[4,%d,768],'perm':[0,2,1]}",
         "{'op':'transpose','dtype':'f32','shape':[2,%d,12,64],'perm':[0,2,1,3]}",
-        "{'op':'conv','dtype':'f32','input':[1,64,56,%d],'filter':[64,1,3,3],'groups':64,"
-        "'padding':[[1,1],[1,1]],'layout':'nhwc'}",
+        ("{'op':'conv','dtype':'f32','input':[1,64,56,%d],'filter':[64,1,3,3],'groups':64,"
+         "'padding':[[1,1],[1,1]],'layout':'nhwc'}"),
     };
     for (int i = 0; i < KG_COUNT(formats); i++) {
         assert_in_range(generic_variants("avx2", formats[i]), 1, 2);

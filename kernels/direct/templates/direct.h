@@ -45,7 +45,6 @@ INLINE void add_step(ARGS, vf32 sums[ROWS], const place places[PLACES], place at
         vf32 value = ragged || (checked && A_LANE_BOUNDS)
                          ? load_masked(a, here.offset, A_N_STEP0, A_SPAN, mask, A_DTYPE)
                          : load_run(AT(a, here.offset, A_DTYPE), A_N_STEP0, LANES, A_DTYPE);
-        KEEP_IN_REGISTER(value);
         UNROLLED for (int tap = 0; tap < TAPS; tap++) {
             int row = ROW_READING(s, tap);
             if (row >= 0)
