@@ -10,15 +10,19 @@
 
 extern const char kg_template_arguments[];
 
+/* Not a stdio stream: generating is on the path of every first answer, where stdio is too slow. */
 typedef struct {
-    FILE *stream;
-    char *text;
-    size_t length;
+    char *text; /* not terminated */
+    size_t length, capacity;
 } text_buffer;
+
+/* The first line. Its value is known last, so it has a fixed width and is written again. */
+#define COUNT_LINE "#define KG_SIZE_COUNT %-3d\n"
 
 struct kg_source {
     text_buffer body;
-    text_buffer undefines; /* open only inside a scope */
+    text_buffer undefines; /* for the open scope */
+    bool in_scope;
     int scopes;
     bool generic;
     kgen_status status;
@@ -26,46 +30,67 @@ struct kg_source {
     kg_launch spare; /* handed out once the plan is full */
 };
 
-static bool open_buffer(text_buffer *buffer) {
-    buffer->stream = open_memstream(&buffer->text, &buffer->length);
-    return buffer->stream != NULL;
+/* Makes room for `more` bytes and a NUL. */
+static bool reserve(kg_source *source, text_buffer *buffer, size_t more) {
+    if (buffer->length + more < buffer->capacity)
+        return true;
+    size_t capacity = 2 * (buffer->length + more) + 4096;
+    char *text = realloc(buffer->text, capacity);
+    if (!text) {
+        kg_source_fail(source, kg_fail_memory());
+        return false;
+    }
+    buffer->text = text;
+    buffer->capacity = capacity;
+    return true;
 }
 
-/* Returns the text, or NULL if any write failed. */
-static char *close_buffer(text_buffer *buffer) {
-    bool failed = ferror(buffer->stream);
-    failed |= fclose(buffer->stream) != 0;
-    char *text = buffer->text;
-    *buffer = (text_buffer){0};
-    if (!failed)
-        return text;
-    free(text);
-    return NULL;
+static void append(kg_source *source, text_buffer *buffer, const char *text, size_t length) {
+    if (length == 0 || !reserve(source, buffer, length))
+        return;
+    memcpy(buffer->text + buffer->length, text, length);
+    buffer->length += length;
+}
+
+static void print(kg_source *source, const char *format, va_list arguments) {
+    text_buffer *body = &source->body;
+    for (size_t length = 0; reserve(source, body, length);) {
+        va_list copy;
+        va_copy(copy, arguments);
+        size_t room = body->capacity - body->length;
+        length = (size_t)vsnprintf(body->text + body->length, room, format, copy);
+        va_end(copy);
+        if (length < room) {
+            body->length += length;
+            return;
+        }
+    }
 }
 
 kg_source *kg_source_open(bool generic) {
     kg_source *source = calloc(1, sizeof *source);
-    if (!source || !open_buffer(&source->body)) {
-        free(source);
+    if (!source)
         return NULL;
-    }
     source->generic = generic;
+    kg_source_print(source, COUNT_LINE, 0);
+    kg_source_append(source, kg_template_arguments);
     return source;
 }
 
 kgen_status kg_source_close(kg_source *source, kg_kernel *kernel) {
     kg_source_end_scope(source);
-    char *body = close_buffer(&source->body);
     kgen_status status = source->status;
     if (status == KGEN_OK) {
+        char line[64];
+        int length = snprintf(line, sizeof line, COUNT_LINE, source->kernel.plan.size_count);
+        memcpy(source->body.text, line, length);
+        source->body.text[source->body.length] = '\0';
         *kernel = source->kernel;
-        if (!body || asprintf(&kernel->source, "#define KG_SIZE_COUNT %d\n%s\n%s",
-                              kernel->plan.size_count, kg_template_arguments, body) < 0) {
-            kernel->source = NULL;
-            status = kg_fail_memory();
-        }
+        kernel->source = source->body.text;
+    } else {
+        free(source->body.text);
     }
-    free(body);
+    free(source->undefines.text);
     free(source);
     return status;
 }
@@ -76,29 +101,40 @@ void kg_source_fail(kg_source *source, kgen_status status) {
 }
 
 void kg_source_append(kg_source *source, const char *text) {
-    fputs(text, source->body.stream);
+    append(source, &source->body, text, strlen(text));
 }
 
 void kg_source_print(kg_source *source, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    vfprintf(source->body.stream, format, arguments);
+    print(source, format, arguments);
     va_end(arguments);
 }
 
 static void begin_macro(kg_source *source, const char *format, va_list arguments) {
-    char name[128];
-    vsnprintf(name, sizeof name, format, arguments);
     kg_source_append(source, "#define ");
-    kg_source_append(source, name);
+    size_t start = source->body.length;
+    if (strchr(format, '%'))
+        print(source, format, arguments);
+    else
+        kg_source_append(source, format);
     kg_source_append(source, " ");
-    if (source->undefines.stream)
-        fprintf(source->undefines.stream, "#undef %.*s\n", (int)strcspn(name, "("), name);
+    if (source->in_scope && source->status == KGEN_OK) {
+        const char *name = source->body.text + start;
+        append(source, &source->undefines, "#undef ", strlen("#undef "));
+        size_t length = 0;
+        while (name[length] != '(' && name[length] != ' ')
+            length++;
+        append(source, &source->undefines, name, length);
+        append(source, &source->undefines, "\n", 1);
+    }
 }
 
 static void write_constant(kg_source *source, int64_t value) {
     if (value < 0)
         kg_source_print(source, "(%" PRId64 ")", value);
+    else if (value < 10)
+        append(source, &source->body, &"0123456789"[value], 1);
     else
         kg_source_print(source, "%" PRId64, value);
 }
@@ -142,8 +178,7 @@ void kg_source_size_term(kg_source *source, int64_t value) {
 
 int kg_source_begin_scope(kg_source *source) {
     kg_source_end_scope(source);
-    if (!open_buffer(&source->undefines))
-        kg_source_fail(source, kg_fail_memory());
+    source->in_scope = true;
     /* Two steps, so that the name may itself be a macro. */
     kg_source_macro(source, "KG_IN_SCOPE(name)");
     kg_source_print(source, "name##_%d\n", source->scopes);
@@ -153,14 +188,9 @@ int kg_source_begin_scope(kg_source *source) {
 }
 
 void kg_source_end_scope(kg_source *source) {
-    if (!source->undefines.stream)
-        return;
-    char *undefines = close_buffer(&source->undefines);
-    if (undefines)
-        kg_source_append(source, undefines);
-    else
-        kg_source_fail(source, kg_fail_memory());
-    free(undefines);
+    append(source, &source->body, source->undefines.text, source->undefines.length);
+    source->undefines.length = 0;
+    source->in_scope = false;
 }
 
 void kg_source_option(kg_source *source, const char *options) {
