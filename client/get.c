@@ -13,8 +13,9 @@ typedef enum { FROM_JSON, FROM_GEMM, FROM_CONV, FROM_TRANSPOSE } source_kind;
 
 KG_INLINE void spell_factor(kg_spelling *out, const char *name, const float *value, float usual) {
     /* The key holds only whether it is the usual value, as the daemon's does. */
-    if (kg_spell_if(out, value && *value != usual) && out->as_json)
-        out->failed |= !cJSON_AddNumberToObject(out->json, name, *value);
+    float factor = value ? *value : usual;
+    if (kg_spell_if(out, factor != usual) && out->as_json)
+        out->failed |= !cJSON_AddNumberToObject(out->json, name, factor);
 }
 
 KG_INLINE void spell_gemm(kg_spelling *out, const kgen_gemm *gemm) {

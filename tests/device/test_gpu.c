@@ -29,6 +29,8 @@ static void binds_to_the_runtime_that_is_loaded(void **state) {
     (void)state;
     const kg_vendor *vendor = backend == KG_HIP ? &kg_hip_vendor : &kg_cuda_vendor;
     const char *folders = getenv("LD_LIBRARY_PATH");
+    if (!folders)
+        fail_because("this test runs under scripts/simulate");
     char original[PATH_MAX], name[64], copy[PATH_MAX];
     snprintf(original, sizeof original, "%.*s/%s.so", (int)strcspn(folders, ":"), folders,
              vendor->stem);
