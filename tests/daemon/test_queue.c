@@ -134,6 +134,29 @@ static void shapes_seen_once_do_not_flood_the_queue(void **state) {
     daemon_stop(&daemon);
 }
 
+static void a_full_queue_drops_the_least_used_and_then_refuses(void **state) {
+    (void)state;
+    enum { LIMIT = 4096, LINES = 8 };
+    private_daemon daemon;
+    start_stuck(&daemon);
+    ask_often(&daemon, 40, 2);
+    FILE *lines[LINES];
+    for (int i = 0; i < LINES; i++)
+        lines[i] = dial(&daemon);
+    for (int i = 0; i < LIMIT; i++) {
+        say(lines[i % LINES], REQUEST("get", GET_TUNED), i, 100 + i);
+        if (i == 0)
+            await_job(&daemon, 100, "running");
+    }
+    daemon_await_count(&daemon, "queue", "waiting", LIMIT);
+    cJSON *result;
+    assert_fails(daemon_call(&daemon, &result, "get", GET_TUNED, 41), KGEN_LIMIT, "4096 jobs");
+    ask_often(&daemon, 41, 1);
+    daemon_stop(&daemon);
+    for (int i = 0; i < LINES; i++)
+        fclose(lines[i]);
+}
+
 static void the_queue_survives_a_restart(void **state) {
     (void)state;
     private_daemon daemon;
@@ -244,6 +267,7 @@ int main(void) {
         cmocka_unit_test(jobs_are_watched_and_cancelled),
         cmocka_unit_test(waiters_take_turns_and_then_the_most_used),
         cmocka_unit_test(shapes_seen_once_do_not_flood_the_queue),
+        cmocka_unit_test(a_full_queue_drops_the_least_used_and_then_refuses),
         cmocka_unit_test(the_queue_survives_a_restart),
         cmocka_unit_test(a_waiter_that_hangs_up_is_forgotten),
         cmocka_unit_test(an_import_is_served_as_tuned_with_no_search),
