@@ -34,7 +34,7 @@ kg_peer(cudnn HEADER cudnn.h LIBRARIES cudnn)
 find_package(OpenMP COMPONENTS C)
 if(OpenMP_C_FOUND)
   separate_arguments(openmp UNIX_COMMAND ${OpenMP_C_FLAGS})
-  kg_peer(onednn HEADER dnnl.h LIBRARIES dnnl)
+  kg_peer(onednn HEADER dnnl.h LIBRARIES dnnl SOURCES peers/passes.c)
   kg_peer(openblas HEADER openblas_config.h LIBRARIES openblas SOURCES peers/passes.c)
   kg_peer(libxsmm HEADER libxsmm.h LIBRARIES xsmmext xsmm xsmmnoblas SOURCES peers/passes.c)
   # The peers' extra passes get vector code, erf and exp included.

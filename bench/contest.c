@@ -236,9 +236,9 @@ kgen_status kg_contest(kg_device *device, kg_db *db, const kg_winner *winner, co
     const kg_target *target = kg_device_target(device);
     contest all = {device, &outcome->problem, .count = 1};
     entrant *ours = &all.entrants[0];
-    *ours =
-        (entrant){.attempt = {device, all.problem, target->backend == KG_CPU ? target->units : 1},
-                  .best_us = INFINITY};
+    int threads = target->backend == KG_CPU ? (int)target->units : 1;
+    *ours = (entrant){.attempt = {.device = device, .problem = all.problem, .threads = threads},
+                      .best_us = INFINITY};
     kg_plan plan = {0};
     kg_module *module = NULL;
     kg_executable *executable = NULL;

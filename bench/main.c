@@ -38,7 +38,7 @@ static const struct argp_option option_table[] = {
     {"no-tune", NO_TUNE, NULL, 0, "Time what is stored, or else the first answer", 0},
     {"again", AGAIN, NULL, 0, "Search even where a tuned winner is stored", 0},
     {"json", JSON, NULL, 0, "Print JSON lines in place of the table", 0},
-    {"log", LOG, "FILE", 0, "Write the JSON lines to FILE as well", 0},
+    {"log", LOG, "FILE", 0, "Append the JSON lines to FILE as well", 0},
     {0},
 };
 
@@ -106,7 +106,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state) {
         all->json = true;
         return 0;
     case LOG:
-        all->log = fopen(value, "we");
+        all->log = fopen(value, "ae");
         if (!all->log)
             argp_failure(state, EXIT_FAILURE, errno, "cannot write %s", value);
         return 0;

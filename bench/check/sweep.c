@@ -22,13 +22,13 @@ static int64_t count_tilings(const kg_space *space, const kg_solver *solver) {
 static kg_tiling draw_tiling(const kg_space *space, int64_t turn, uint64_t *random) {
     const kg_solver *solver = NULL;
     int64_t count = 0;
-    for (int position = 0; turn >= 0; position = kg_solver_at(position + 1) ? position + 1 : 0) {
+    for (int position = 0; count == 0 || turn-- > 0;
+         position = kg_solver_at(position + 1) ? position + 1 : 0) {
         solver = kg_solver_at(position);
         count = count_tilings(space, solver);
-        turn -= count > 0;
     }
     int64_t among = kg_random(random) % 2 ? count : kg_min(count, LIKELY_TILINGS);
-    int64_t skipped = kg_random_between(random, 0, among - 1);
+    int64_t skipped = (int64_t)(kg_random(random) % (uint64_t)among);
     const kg_candidate *candidate = space->candidates;
     while (candidate->tiling.solver != solver || skipped-- > 0)
         candidate++;

@@ -1,15 +1,19 @@
 /* oneDNN: matmul and convolution with post-ops, and reorder. Whatever must be reordered to suit
  * the primitive is timed with it, except a convolution's weights, which a model reorders once. */
+#include "bench/peers/passes.h"
 #include "bench/peers/peer.h"
+
+#include "core/util.h"
 
 #include <dnnl.h>
 #include <dnnl_debug.h>
 #include <omp.h>
+#include <stdlib.h>
 #include <string.h>
 
-/* PLAIN keeps the caller's layouts, and PREFERRED lets oneDNN choose. WIDENED also converts to f32,
- * for processors on which oneDNN has nothing for a short type. */
-enum { PLAIN, PREFERRED, WIDENED, VARIANTS };
+/* A variant's bits. PLAIN keeps the caller's layouts, and PREFERRED lets oneDNN choose. WIDENED
+ * works in f32, for processors on which oneDNN has nothing for a short type. */
+enum { PLAIN = 0, PREFERRED = 1, WIDENED = 2, VARIANTS = 4 };
 enum { MAX_DESCRIPTORS = 24 };
 
 #define TRY_DNNL(call) KG_TRY(checked(call))
@@ -19,6 +23,9 @@ typedef struct {
     dnnl_memory_t given, inner;
     dnnl_primitive_t reorder;
     bool constant;
+    /* An f32 copy that stands for the caller's f16 or bf16. Where oneDNN has no primitive for these
+     * it has no fast reorder either, so the conversion is ours. */
+    float *wide;
 } operand;
 
 typedef struct {
@@ -91,6 +98,15 @@ static kgen_status describe(kg_attempt *attempt, kg_operand which) {
     kg_tensor tensor = reshaped(attempt->problem, which);
     if (types[tensor.dtype] == dnnl_data_type_undef || which >= KG_SCALE_A || tensor.rank == 0)
         return kg_decline();
+    if (attempt->variant & WIDENED && (tensor.dtype == KG_F16 || tensor.dtype == KG_BF16)) {
+        if (which == KG_OUT && kg_tensor_span(&tensor) != kg_tensor_elements(&tensor))
+            return kg_decline();
+        state->operands[which].wide =
+            aligned_alloc(64, kg_round_up(4 * kg_tensor_span(&tensor), 64));
+        if (!state->operands[which].wide)
+            return kg_fail_memory();
+        tensor.dtype = KG_F32;
+    }
     dnnl_dims_t shape = {0}, strides = {0};
     memcpy(shape, tensor.shape, sizeof tensor.shape);
     memcpy(strides, tensor.strides, sizeof tensor.strides);
@@ -99,11 +115,11 @@ static kgen_status describe(kg_attempt *attempt, kg_operand which) {
                                              strides) != dnnl_success)
         return kg_decline();
     state->given[which] = state->wanted[which] = *next;
-    if (which == KG_C || (attempt->variant == PLAIN && !is_filter(attempt->problem, which)))
+    if (which == KG_C || (!(attempt->variant & PREFERRED) && !is_filter(attempt->problem, which)))
         return KGEN_OK;
     next = &state->descriptors[state->descriptor_count++];
     TRY_DNNL(dnnl_memory_desc_create_with_tag(
-        next, tensor.rank, shape, attempt->variant == WIDENED ? dnnl_f32 : types[tensor.dtype],
+        next, tensor.rank, shape, attempt->variant & WIDENED ? dnnl_f32 : types[tensor.dtype],
         dnnl_format_tag_any));
     state->wanted[which] = *next;
     return KGEN_OK;
@@ -223,7 +239,7 @@ static kgen_status open_dnnl(kg_attempt *attempt) {
     const kg_problem *problem = attempt->problem;
     call *state = attempt->state;
     if ((problem->op == KG_TRANSPOSE && attempt->variant != PLAIN) ||
-        (attempt->variant == WIDENED && problem->tensors[KG_A].dtype == KG_F32))
+        (attempt->variant & WIDENED && problem->tensors[KG_A].dtype == KG_F32))
         return kg_decline();
     omp_set_num_threads(attempt->threads);
     TRY_DNNL(dnnl_engine_create(&state->engine, dnnl_cpu, 0));
@@ -239,22 +255,33 @@ static kgen_status open_dnnl(kg_attempt *attempt) {
     return KGEN_OK;
 }
 
-static kgen_status reorder(const call *state, kg_operand which) {
+/* Takes an input to the primitive's form, or the result back from it. */
+static kgen_status convert(const kg_attempt *attempt, kg_operand which) {
+    const call *state = attempt->state;
     const operand *self = &state->operands[which];
+    const kg_tensor *tensor = &attempt->problem->tensors[which];
+    if (self->wide && which != KG_OUT)
+        kg_widen(tensor->dtype, attempt->operands[which], self->wide, kg_tensor_span(tensor),
+                 attempt->threads);
     dnnl_exec_arg_t arguments[] = {{which == KG_OUT ? DNNL_ARG_TO : DNNL_ARG_FROM, self->given},
                                    {which == KG_OUT ? DNNL_ARG_FROM : DNNL_ARG_TO, self->inner}};
-    return self->reorder
-               ? checked(dnnl_primitive_execute(self->reorder, state->stream, 2, arguments))
-               : KGEN_OK;
+    if (self->reorder)
+        TRY_DNNL(dnnl_primitive_execute(self->reorder, state->stream, 2, arguments));
+    if (self->wide && which == KG_OUT)
+        kg_narrow(tensor->dtype, self->wide, attempt->operands[which], kg_tensor_span(tensor),
+                  attempt->threads);
+    return KGEN_OK;
 }
 
 static kgen_status bind_dnnl(kg_attempt *attempt) {
     call *state = attempt->state;
     for (int i = 0; i < KG_OPERANDS; i++) {
-        if (state->operands[i].given)
-            TRY_DNNL(dnnl_memory_set_data_handle(state->operands[i].given, attempt->operands[i]));
-        if (state->operands[i].constant)
-            KG_TRY(reorder(state, i));
+        const operand *self = &state->operands[i];
+        if (self->given)
+            TRY_DNNL(dnnl_memory_set_data_handle(self->given,
+                                                 self->wide ? self->wide : attempt->operands[i]));
+        if (self->constant)
+            KG_TRY(convert(attempt, i));
     }
     return KGEN_OK;
 }
@@ -262,16 +289,17 @@ static kgen_status bind_dnnl(kg_attempt *attempt) {
 static kgen_status run_dnnl(kg_attempt *attempt) {
     const call *state = attempt->state;
     for (int i = KG_A; i <= KG_C; i++)
-        if (!state->operands[i].constant)
-            KG_TRY(reorder(state, i));
+        if (state->operands[i].given && !state->operands[i].constant)
+            KG_TRY(convert(attempt, i));
     TRY_DNNL(dnnl_primitive_execute(state->primitive, state->stream, state->argument_count,
                                     state->arguments));
-    return reorder(state, KG_OUT);
+    return convert(attempt, KG_OUT);
 }
 
 static void close_dnnl(kg_attempt *attempt) {
     call *state = attempt->state;
     for (int i = 0; i < KG_OPERANDS; i++) {
+        free(state->operands[i].wide);
         dnnl_primitive_destroy(state->operands[i].reorder);
         dnnl_memory_destroy(state->operands[i].inner);
         dnnl_memory_destroy(state->operands[i].given);

@@ -26,6 +26,32 @@ void kg_pack_matrix(const kg_blas_matrix *matrix, const float *from, float *to, 
                  matrix->columns);
 }
 
+typedef union {
+    uint32_t bits;
+    float value;
+} word;
+
+/* An f16's bits, moved into an f32, are its value but for the exponent's bias. */
+void kg_widen(kg_dtype dtype, const void *from, float *to, int64_t count, int threads) {
+    const uint16_t *halves = from;
+    int shift = dtype == KG_F16 ? 13 : 16;
+    float scale = dtype == KG_F16 ? 0x1p112F : 1;
+#pragma omp parallel for simd if (parallel : threads > 1 && count > PARALLEL_ELEMENTS)
+    for (int64_t i = 0; i < count; i++)
+        to[i] = (word){(halves[i] & 0x8000U) << 16 | (halves[i] & 0x7fffU) << shift}.value * scale;
+}
+
+void kg_narrow(kg_dtype dtype, const float *from, uint16_t *to, int64_t count, int threads) {
+    int shift = dtype == KG_F16 ? 13 : 16;
+    float scale = dtype == KG_F16 ? 0x1p-112F : 1;
+#pragma omp parallel for simd if (parallel : threads > 1 && count > PARALLEL_ELEMENTS)
+    for (int64_t i = 0; i < count; i++) {
+        uint32_t bits = (word){.value = from[i] * scale}.bits, size = bits & 0x7fffffffU;
+        size += (1U << (shift - 1)) - 1 + (size >> shift & 1);
+        to[i] = (uint16_t)((bits >> 16 & 0x8000U) | size >> shift);
+    }
+}
+
 static void finish_row(float *restrict row, int64_t count, const float *restrict bias,
                        kg_activation activation) {
     for (int64_t i = 0; bias && i < count; i++)

@@ -3,8 +3,8 @@
 source "$(dirname "$0")/common.sh"
 
 exits 0 bench --device cpu --threads 2 --no-tune --json "$root/tests/cli/peers.jsonl"
-is 'length == 8 and all(.kgen_us > 0 and .faults == {}) and .[-1].limits_us.memcpy > 0'
-declare -A problems_of=([onednn]=8 [openblas]=5 [libxsmm]=3)
+is 'length == 9 and all(.kgen_us > 0 and .faults == {}) and .[-1].limits_us.memcpy > 0'
+declare -A problems_of=([onednn]=9 [openblas]=5 [libxsmm]=3)
 for peer in "${!problems_of[@]}"; do
     [[ ! -e $build/lib/kgen-peer-$peer.so ]] ||
         is "map(select(.peers_us.$peer > 0)) | length == ${problems_of[$peer]}"

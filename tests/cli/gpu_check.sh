@@ -29,5 +29,6 @@ holds results/log.txt '== passed'
 for fault in skip crash; do
     KGEN_SIM_FAULT=$fault exits 1 "${check[@]}" --tilings 2 sweep
     is 'length == 2 and all(.result == "failed" and .config.kernel)' results/sweep.jsonl
-    holds results/log.txt 'FAILED: sweep'
+    holds out 'FAILED: sweep'
 done
+is 'length == 1' results/speed.jsonl

@@ -35,7 +35,7 @@ struct run {
     lane lanes[KG_MAX_DEVICES];
     queue queues[KG_MAX_DEVICES];
     pthread_mutex_t lock; /* over the queues, the figures below, and the output */
-    size_t done, failed, stored;
+    size_t done, failed, stored, tuned;
     double start, drawn;
 };
 
@@ -78,7 +78,8 @@ static kgen_status announce(const lane *self, const kg_winner *winner, long eval
     if (!kg_progress_is_shown())
         fprintf(stderr, "[%zu/%zu] %s: %s\n", all->done + 1, total_of(all),
                 kg_describe_problem(problem).text,
-                evaluations ? kg_phrase_of("%ld tried", evaluations).text : "stored");
+                evaluations || !winner->tuned ? kg_phrase_of("%ld tried", evaluations).text
+                                              : "stored");
     return KGEN_OK;
 }
 
@@ -98,6 +99,12 @@ static void tune_next(lane *self) {
     kg_winner *winner = NULL;
     kgen_status status = kg_tuner_tune(self->tuner, &self->entry->problem, &options, &winner);
     long evaluations = kg_tuner_count(self->tuner).evaluations - before;
+    /* What is too large for its budget still gets a verified kernel. */
+    if (status == KGEN_LIMIT) {
+        kg_error_prefix("not tuned");
+        kg_warn_failed(&self->entry->problem);
+        status = kg_tuner_answer(self->tuner, &self->entry->problem, &options, &winner);
+    }
 
     pthread_mutex_lock(&all->lock);
     self->share_done = 0;
@@ -105,7 +112,8 @@ static void tune_next(lane *self) {
         return;
     if (status == KGEN_OK) {
         self->queue->winners[position] = winner;
-        all->stored += evaluations == 0;
+        all->stored += winner->tuned && evaluations == 0;
+        all->tuned += winner->tuned && evaluations > 0;
         status = announce(self, winner, evaluations);
     }
     if (status != KGEN_OK) {
@@ -183,9 +191,8 @@ static kgen_status tune_all(run *all) {
     if (!all->options->json) {
         for (int i = 0; i < all->queue_count; i++)
             print_table(all, &all->queues[i]);
-        printf("%zu tuned and %zu already stored, in %.1f s; results are in %s\n",
-               all->done - all->failed - all->stored, all->stored, kg_now() - all->start,
-               kg_db_path(all->lanes[0].db));
+        printf("%zu tuned and %zu already stored, in %.1f s; results are in %s\n", all->tuned,
+               all->stored, kg_now() - all->start, kg_db_path(all->lanes[0].db));
     }
     if (kg_interrupted())
         return kg_fail(KGEN_CANCELLED, "interrupted after %zu of %zu; run it again to resume",

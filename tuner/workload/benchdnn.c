@@ -100,14 +100,14 @@ static kgen_status read_post_ops(char *text, kg_benchdnn_case *test) {
 
 static kgen_status add_case(kg_reader *reader, char values[][KG_BENCHDNN_VALUE_SIZE],
                             kg_benchdnn_case test) {
-    KG_TRY(read_types(values[TYPES], &test));
-    KG_TRY(read_post_ops(values[POST_OPS], &test));
     for (int i = 0; i < 3; i++)
         test.tags[i] = values[STAG + i];
     test.direction = values[DIRECTION];
     const char *batch = values[BATCH];
     if (*batch && (!kg_take_size(&batch, &test.batch) || *batch))
         return kg_fail(KGEN_INVALID, "--mb=%s is not a size", values[BATCH]);
+    KG_TRY(read_types(values[TYPES], &test));
+    KG_TRY(read_post_ops(values[POST_OPS], &test));
     test.bias = *values[BIAS_TYPE] && !kg_among(values[BIAS_TYPE], "undef");
     const char *bias_dtype = kg_translate(types, values[BIAS_TYPE]);
     if (test.bias && !(bias_dtype && kg_among(bias_dtype, test.dtypes[2])))
