@@ -4,6 +4,7 @@
 #include "core/util.h"
 #include "tuner/generic.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -55,6 +56,10 @@ static kgen_status rebuild(kg_job *job, const kg_task *task, const kg_winner *st
     kg_tiling tiling;
     if (kg_config_parse(task, stored->config, &tiling) != KGEN_OK)
         return KGEN_UNSUPPORTED;
+    /* A request must not wait minutes for a check, when a generic kernel can answer it. */
+    if (kg_verify_seconds(&task->target, job->problem, kg_tiling_estimate(task, &tiling)) >
+        fmax(job->options->budget_seconds, KG_DEFAULT_BUDGET_SECONDS))
+        return kg_fail(KGEN_LIMIT, "the problem is too large to verify within the budget");
     kg_winner facts = *stored;
     if (strcmp(stored->toolchain, kg_tuner_toolchain(job->tuner)) != 0)
         facts = (kg_winner){.tuned = true, .provisional = true};

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SEARCH_SAMPLES = 5 };
+enum { SEARCH_SAMPLES = 12 };
 
 /* An entry this much slower than the best gets one sample. */
 static const double hopeless = 1.5;
@@ -116,6 +116,19 @@ static bool is_worth_verifying(const kg_contest *c, const kg_entry *entry) {
     return c->verify_seconds < 0.01 || (entry == c->best && c->verify_seconds < c->budget / 50);
 }
 
+/* A short timing that was disturbed is cheap to take again, beside the compile that it cost. */
+static kgen_status time_entry(kg_contest *c, kg_entry *entry) {
+    double give_up_us = c->best ? hopeless * c->best->timing.time_us : 0;
+    KG_TRY(kg_contest_time(c, entry, SEARCH_SAMPLES, give_up_us, &entry->timing));
+    if (!entry->timing.busy || entry->timing.seconds > c->budget / 100)
+        return KGEN_OK;
+    kg_timing again = {0};
+    KG_TRY(kg_contest_time(c, entry, SEARCH_SAMPLES, give_up_us, &again));
+    if (again.time_us < entry->timing.time_us)
+        entry->timing = again;
+    return KGEN_OK;
+}
+
 kgen_status kg_contest_try(kg_contest *c, kg_entry *entry) {
     if (!entry->failure)
         KG_TRY(kg_contest_fail(c, entry, kg_build_finish(&c->job, &entry->build)));
@@ -126,8 +139,7 @@ kgen_status kg_contest_try(kg_contest *c, kg_entry *entry) {
     if (!c->best_verified)
         KG_TRY(kg_contest_verify(c, entry));
     if (!entry->failure)
-        KG_TRY(kg_contest_time(c, entry, SEARCH_SAMPLES,
-                               c->best ? hopeless * c->best->timing.time_us : 0, &entry->timing));
+        KG_TRY(time_entry(c, entry));
     find_best(c);
     return !entry->failure && is_worth_verifying(c, entry) ? kg_contest_verify(c, entry) : KGEN_OK;
 }

@@ -30,7 +30,8 @@ void kg_job_end(kg_job *job) {
         if (workers[i].state != KG_IDLE || (workers[i].pid && workers[i].background))
             kg_worker_stop(&workers[i]);
     if (job->holds_operands && workers[0].pid)
-        kg_worker_send(workers, &(kg_request){.kind = KG_RELEASE}, NULL, false, 0);
+        kg_worker_send(workers, &(kg_request){.kind = KG_RESET, .target = job->tuner->target}, NULL,
+                       false, 0);
     free((char *)job->key.problem);
 }
 
@@ -140,6 +141,9 @@ kgen_status kg_build_start(kg_job *job, const kg_task *task, const kg_tiling *ti
     KG_TRY(status);
     build->compiler = worker;
     job->tuner->counters.compiles++;
+    /* Opening a GPU takes as long as a compile. If it fails, the first kernel will say why. */
+    if (job->tuner->workers[0].pid == 0)
+        assign(job, job->tuner->workers, &(kg_request){.kind = KG_RESET}, NULL, 0);
     return KGEN_OK;
 }
 

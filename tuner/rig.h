@@ -7,7 +7,7 @@
 
 typedef struct kg_rig kg_rig;
 
-/* Fails with KGEN_NO_MEMORY, before touching any, where the operands do not fit the device. */
+/* Fails with KGEN_NO_MEMORY, before touching any, where the operands do not fit in memory. */
 kgen_status kg_rig_open(kg_device *device, const kg_problem *problem, kg_rig **rig);
 void kg_rig_close(kg_rig *rig);
 

@@ -64,11 +64,15 @@ void kg_buffer_pad(kg_buffer *buffer) {
     buffer->tail = MARGIN;
 }
 
-double kg_buffer_footprint(const kg_buffer *buffer) {
+double kg_buffer_touched(const kg_buffer *buffer) {
     double touched = (double)buffer->piece_bytes + 2.0 * getpagesize();
     for (int i = 0; i < buffer->pieces.count; i++)
         touched *= (double)buffer->pieces.loops[i].extent;
-    return buffer->on_host && touched < (double)buffer->size ? touched : (double)buffer->size;
+    return touched < (double)buffer->size ? touched : (double)buffer->size;
+}
+
+double kg_buffer_footprint(const kg_buffer *buffer) {
+    return buffer->on_host ? kg_buffer_touched(buffer) : (double)buffer->size;
 }
 
 kgen_status kg_buffer_allocate(kg_buffer *buffer) {

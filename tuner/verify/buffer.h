@@ -39,7 +39,8 @@ void kg_buffer_init(kg_buffer *buffer, kg_device *device, const kg_tensor *tenso
 /* Gives it a margin after all, from its next placement. */
 void kg_buffer_pad(kg_buffer *buffer);
 
-/* The device memory that using it will take. */
+/* The bytes that using it will take: on the host, and on the device. */
+double kg_buffer_touched(const kg_buffer *buffer);
 double kg_buffer_footprint(const kg_buffer *buffer);
 
 kgen_status kg_buffer_allocate(kg_buffer *buffer);

@@ -1,6 +1,7 @@
 #include "tuner/rig.h"
 
 #include "core/util.h"
+#include "device/host.h"
 #include "tuner/verify/number.h"
 #include "tuner/verify/oracle.h"
 
@@ -30,24 +31,30 @@ typedef struct {
     void *context;
 } subject;
 
-static kgen_status check_room(kg_device *device, double bytes, const char *what) {
+/* The host holds a GPU's results too, and a fifth of its memory is left to everyone else. */
+static kgen_status check_room(kg_device *device, double bytes, double host_bytes,
+                              const char *what) {
     size_t available;
     KG_TRY(kg_device_available_memory(device, &available));
-    if (bytes > (double)available)
-        return kg_fail(KGEN_NO_MEMORY, "%s would take %.0f MiB, and the device has %.0f MiB free",
-                       what, bytes / (1 << 20), (double)available / (1 << 20));
-    return KGEN_OK;
+    double host_room = 0.8 * (double)kg_host_available_memory();
+    bool on_device = bytes > (double)available;
+    if (!on_device && host_bytes <= host_room)
+        return KGEN_OK;
+    return kg_fail(KGEN_NO_MEMORY, "%s would take %.0f MiB, and the %s has %.0f MiB free", what,
+                   (on_device ? bytes : host_bytes) / 0x1p20, on_device ? "device" : "host",
+                   (on_device ? (double)available : host_room) / 0x1p20);
 }
 
 static kgen_status allocate_operands(kg_rig *rig) {
-    double footprint = 0;
+    double footprint = 0, touched = 0;
     for (int operand = 0; operand < KG_OPERANDS; operand++)
         if (rig->problem.tensors[operand].present) {
             kg_buffer_init(&rig->buffers[operand], rig->device, &rig->problem.tensors[operand],
                            rig->problem.align, operand == KG_OUT);
             footprint += kg_buffer_footprint(&rig->buffers[operand]);
+            touched += kg_buffer_touched(&rig->buffers[operand]);
         }
-    KG_TRY(check_room(rig->device, footprint, "the operands"));
+    KG_TRY(check_room(rig->device, footprint, touched, "the operands"));
     for (int operand = 0; operand < KG_OPERANDS; operand++)
         if (rig->problem.tensors[operand].present)
             KG_TRY(kg_buffer_allocate(&rig->buffers[operand]));
@@ -99,7 +106,7 @@ static kgen_status size_workspace(kg_rig *rig, size_t bytes) {
         return KGEN_OK;
     }
     kg_buffer_free(held);
-    KG_TRY(check_room(rig->device, kg_buffer_footprint(&wanted), "the workspace"));
+    KG_TRY(check_room(rig->device, kg_buffer_footprint(&wanted), 0, "the workspace"));
     *held = wanted;
     return kg_buffer_allocate(held);
 }
@@ -259,7 +266,7 @@ static kgen_status make_copies(kg_rig *rig, void *const operands[KG_OPERANDS]) {
         return KGEN_OK;
     copies.count = kg_ceil_div(flush, copies.set_bytes) + 1;
     int64_t total = copies.count * copies.set_bytes;
-    KG_TRY(check_room(rig->device, (double)total, "copies for cold-cache timing"));
+    KG_TRY(check_room(rig->device, (double)total, 0, "copies for cold-cache timing"));
     void *memory;
     KG_TRY(kg_device_allocate(rig->device, total, &memory));
     copies.memory = memory;

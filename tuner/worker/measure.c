@@ -9,7 +9,7 @@
 
 /* All in seconds of wall clock, which bounds the cost whatever the device's own clock says. */
 static const double sample_length = 5e-4;
-static const double cpu_warm_up = 5e-4, gpu_warm_up = 1e-2; /* an idle GPU drops its clocks */
+static const double cpu_warm_up = 1e-3, gpu_warm_up = 1e-2; /* an idle GPU drops its clocks */
 static const double long_launch = 2e-2; /* needs no warm-up, and averages its own noise */
 static const double enough = 5e-2;
 

@@ -17,7 +17,7 @@ typedef enum {
     KG_COMPILE,         /* source, with `text` as the options -> code */
     KG_VERIFY,          /* code */
     KG_TIME,            /* code */
-    KG_RELEASE          /* frees the operands; has no reply */
+    KG_RESET            /* opens the device and frees any operands; has no reply */
 } kg_request_kind;
 
 typedef struct {

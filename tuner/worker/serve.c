@@ -72,11 +72,15 @@ static void release(server *s) {
     s->problem = NULL;
 }
 
-static kgen_status set_up(server *s, const kg_request *request, const char *device) {
-    const kg_target *target = &request->target;
-    if (!s->device)
-        KG_TRY(
-            kg_device_open(device, target->backend == KG_CPU ? (int)target->units : 0, &s->device));
+static kgen_status open_device(server *s, const kg_target *target) {
+    char name[KG_DEVICE_NAME_SIZE];
+    kg_device_stable_name(target, name);
+    int threads = target->backend == KG_CPU ? (int)target->units : 0;
+    return s->device ? KGEN_OK : kg_device_open(name, threads, &s->device);
+}
+
+static kgen_status set_up(server *s, const kg_request *request) {
+    KG_TRY(open_device(s, &request->target));
     char *problem;
     KG_TRY(kg_json_finish(kg_problem_to_json(&request->problem), &problem));
     if (s->rig && strcmp(problem, s->problem) == 0) {
@@ -88,8 +92,10 @@ static kgen_status set_up(server *s, const kg_request *request, const char *devi
     return kg_rig_open(s->device, &request->problem, &s->rig);
 }
 
-static kgen_status run_in_turn(server *s, const kg_request *request, const char *device,
+static kgen_status run_in_turn(server *s, const kg_request *request,
                                const kg_executable *executable, kg_reply *reply) {
+    char device[KG_DEVICE_NAME_SIZE];
+    kg_device_stable_name(&request->target, device);
     bool timing = request->kind == KG_TIME;
     kg_turn turn = begin(s, request, device, timing);
     kgen_status status;
@@ -108,15 +114,13 @@ static kgen_status run_in_turn(server *s, const kg_request *request, const char 
 
 static kgen_status run_kernel(server *s, const kg_request *request, const kg_bytes *code,
                               kg_reply *reply) {
-    char device[KG_DEVICE_NAME_SIZE];
-    kg_device_stable_name(&request->target, device);
-    KG_TRY(set_up(s, request, device));
+    KG_TRY(set_up(s, request));
     kg_module *module;
     KG_TRY(kg_module_load(s->device, code->data, code->size, &module));
     kg_executable *executable;
     kgen_status status = kg_executable_create(s->device, module, &request->plan, &executable);
     if (status == KGEN_OK) {
-        status = run_in_turn(s, request, device, executable, reply);
+        status = run_in_turn(s, request, executable, reply);
         kg_executable_free(executable);
     }
     kg_module_unload(module);
@@ -134,9 +138,9 @@ static kgen_status dispatch(server *s, const kg_request *request, const kg_bytes
         return name_compiler(request, output);
     case KG_COMPILE:
         return compile(s, request, input->data, reply, output);
-    case KG_RELEASE:
+    case KG_RESET:
         release(s);
-        return KGEN_OK;
+        return open_device(s, &request->target);
     default:
         return run_kernel(s, request, input, reply);
     }
@@ -155,7 +159,7 @@ static bool serve_one(server *s) {
         output.size = 0;
     }
     reply.payload_size = output.size;
-    bool sent = request.kind == KG_RELEASE ||
+    bool sent = request.kind == KG_RESET ||
                 kg_send_message(KG_WORKER_SOCKET, &reply, sizeof reply, &output);
     free(input.data);
     free(output.data);

@@ -111,7 +111,7 @@ kgen_status kg_worker_send(kg_worker *worker, kg_request *request, const kg_byte
         KG_TRY(start(worker, background));
     kg_bytes bytes = payload ? *payload : (kg_bytes){0};
     request->payload_size = bytes.size;
-    worker->state = request->kind == KG_RELEASE ? KG_IDLE : KG_WORKING;
+    worker->state = request->kind == KG_RESET ? KG_IDLE : KG_WORKING;
     worker->limit = limit;
     worker->sent = kg_now();
     worker->begun = worker->seconds = 0;
