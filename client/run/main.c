@@ -19,6 +19,7 @@ typedef struct {
     kg_device *device; /* for memory and a clock, which an application has of its own */
     kgen_client *client;
     kg_run_progress progress;
+    size_t launched, untuned;
 } session;
 
 typedef struct {
@@ -92,6 +93,8 @@ static kgen_status run_problem(session *run, const kg_problem *problem) {
     free(text);
     KG_TRY(kg_from_client(status));
     status = launch(run->device, problem, kernel);
+    run->launched += status == KGEN_OK;
+    run->untuned += !kgen_is_tuned(kernel);
     kgen_release(kernel);
     return status;
 }
@@ -107,13 +110,17 @@ static void introduce(const kg_target *target, size_t problems, double budget_se
     printf(ROW, "problem", "time", "GFLOP/s", "tiling");
 }
 
-static void conclude(size_t launched, size_t problems, const daemon_facts *facts) {
+static void conclude(const session *run, const daemon_facts *facts) {
     printf("\nLaunched %zu of %zu winners through libkgen-client, and checked each against the "
            "reference.\n",
-           launched, problems);
-    if (facts->tunings == 0 && facts->compiles == 0)
+           run->launched, run->progress.total);
+    if (run->untuned > 0)
+        printf("%zu of them could not be timed within the budget or the memory cap, and ran with "
+               "the first answer. KGEN_BUDGET gives more time.\n",
+               run->untuned);
+    else if (facts->tunings == 0 && facts->compiles == 0 && run->launched > 0)
         printf("Nothing was tuned or compiled: the database had every winner.\n");
-    else
+    if (facts->tunings > 0 || facts->compiles > 0)
         printf("The daemon tuned %lld, trying %lld tilings in %lld compiles. The winners are "
                "stored for the next run.\n",
                (long long)facts->tunings, (long long)facts->evaluations,
@@ -129,18 +136,14 @@ static kgen_status run_workload(session *run, const kg_workload *workload) {
     run->progress.total = workload->count;
     introduce(kg_device_target(run->device), workload->count, facts.budget_seconds);
 
-    size_t failed = workload->refused, launched = 0;
     for (; run->progress.done < workload->count; run->progress.done++) {
         const kg_problem *problem = &workload->entries[run->progress.done].problem;
-        if (run_problem(run, problem) == KGEN_OK) {
-            launched++;
-            continue;
-        }
-        fprintf(stderr, "run: %s: %s\n", kg_describe_problem(problem).text, kg_error_message());
-        failed++;
+        if (run_problem(run, problem) != KGEN_OK)
+            fprintf(stderr, "run: %s: %s\n", kg_describe_problem(problem).text, kg_error_message());
     }
     KG_TRY(ask_status(run->progress.socket, &facts));
-    conclude(launched, workload->count, &facts);
+    conclude(run, &facts);
+    size_t failed = workload->refused + workload->count - run->launched;
     return failed ? kg_fail(KGEN_INVALID, "%zu failed, as told above", failed) : KGEN_OK;
 }
 
