@@ -42,6 +42,8 @@ static int operand_registers(const kg_task *task, const int32_t values[],
                  (operand->exact ? 2 * operand->loads + 8 : 0);
     int transposing = operand->along_k != operand->shared_along_k ? 6 : 0;
     int fragment = fragment_words(task, shape, side);
+    if (side == 0 && shape->intrinsic->form == KG_FORM_RDNA3 && values[KG_SCHEDULE] && !values[KG_PREFETCH])
+        fragment = (int)kg_min(fragment, 16);
     /* Left to itself, the compiler reads somewhat ahead. */
     int ahead = values[KG_PREFETCH] ? fragment : values[KG_SCHEDULE] ? 0 : fragment / 4;
     return staged + addresses + checks + transposing + fragment + ahead;
@@ -54,6 +56,9 @@ int kg_tiled_registers(const kg_task *task, const int32_t values[], const kg_til
         loop += operand_registers(task, values, shape, 0) +
                 operand_registers(task, values, shape, 1) +
                 (values[KG_STAGES] > 1 ? 2 : 1) * (int)kg_min(shape->steps, 4);
+    /* With no accumulator to spare, a branch in the loop makes the compiler copy them. */
+    if (sums == 256 && (shape->operands[0].exact || shape->operands[1].exact))
+        loop += 64;
     /* CDNA has 256 registers for everything but the sums, however few those are. */
     if (loop > 256)
         return 2 * loop;

@@ -126,9 +126,13 @@ static void write_addressing(const emitter *state, int side) {
     kg_source_append(source, "}\n");
 
     int64_t margin = 0, rows = kg_contraction_extent(contraction, KG_M + side);
-    for (int at = 0; at < shape->box_axes; at++)
-        margin -=
-            kg_min(0, view->offset.steps[shape->box_axis[at]]) * ((1 << shape->box_bits[at]) - 1);
+    bool forward = true;
+    for (int at = 0; at < shape->box_axes; at++) {
+        int64_t step = view->offset.steps[shape->box_axis[at]];
+        margin -= kg_min(0, step) * ((1 << shape->box_bits[at]) - 1);
+        forward &= step >= 0;
+    }
+    kg_source_define(source, forward, "%s_FORWARD", name);
     int axes[KG_MAX_AXES];
     int count = kg_contraction_axes(contraction, KG_M + side, axes);
     bool padded = count > 0 && contraction->axes[axes[count - 1]].extent != shape->inner[side];

@@ -210,8 +210,9 @@ template <int SIZE> KG_INLINE unsigned kg_gather_word(const unsigned *words, con
     }
 }
 
+typedef kg_either<sizeof(kg_int) == 4, unsigned, unsigned long long> kg_natural;
+
 /* 0 <= position < limit */
 KG_INLINE bool kg_within(kg_int position, kg_int limit) {
-    typedef kg_either<sizeof(kg_int) == 4, unsigned, unsigned long long> natural;
-    return (natural)position < (natural)limit;
+    return (kg_natural)position < (kg_natural)limit;
 }

@@ -19,7 +19,9 @@ struct OP(tile) {
     kg_int bounds[LOADS][3];
     bool exists[LOADS];
     int thread;
-    unsigned staged[LOADS * CHUNKS * WORDS], kept[LOADS];
+    /* Unaligned, compilers widen loads across its ends, and then cannot keep it in registers. */
+ alignas(16) unsigned staged[LOADS * CHUNKS * WORDS];
+ unsigned kept[LOADS];
     int shifts[LOADS];
 
     /* A load's coordinate is the sum of a part that depends on the thread and one that does not. */
@@ -46,11 +48,12 @@ struct OP(tile) {
         origin = kg_uniform(OP(BASE) + OP(BATCH)(batch)) + anchor - 2 * OP(MARGIN);
         KG_UNROLL
         for (int load = 0; load < LOADS; load++) {
-            kg_int row = first_row + (unsigned)(thread_part(load) + fixed_part(load)) / TILE_K;
+            kg_int own_row = first_row + (unsigned)thread_part(load) / TILE_K;
+ kg_int row = own_row + fixed_part(load) / TILE_K;
             k_box place = k_box::inside(thread_part(load));
             exists[load] = !OP(RAGGED_ROWS) || ROWS(LEFT)(row) > 0;
             distances[load] =
-                OP_ROW(, row - fixed_rows(load)) - anchor + place.dot(steps) + OP(MARGIN);
+                OP_ROW(, ROWS(AXES) == 1 ? own_row : row) - anchor + place.dot(steps) + OP(MARGIN);
             bounds[load][0] = OP(BOUND0_BASE) + OP(BOUND0_BATCH)(batch) + OP_ROW(BOUND0_, row);
             bounds[load][1] = OP(BOUND1_BASE) + OP(BOUND1_BATCH)(batch) + OP_ROW(BOUND1_, row);
             bounds[load][2] = OP(BOUND2_BASE) + OP(BOUND2_BATCH)(batch) + OP_ROW(BOUND2_, row);
@@ -127,9 +130,10 @@ struct OP(tile) {
     KG_INLINE void fetch(const struct arguments *args, const k_cursor &cursor, char *stage) {
         constexpr bool MAY_HANG_OVER = EXACT && OP(HANGS_OVER);
         const kg_int steps[] = OP(K_STEPS);
-        const kg_int corner = origin + cursor.corner.dot(steps);
+        const kg_int progress = cursor.corner.dot(steps), corner = origin + progress;
         auto tensor = (const kg_chunk<SIZE> *)OP(POINTER);
-        kg_int offsets[LOADS * CHUNKS];
+        auto base = tensor + origin + (kg_either<OP(FORWARD), kg_natural, kg_int>)progress;
+ kg_int offsets[LOADS * CHUNKS];
         bool hangs[LOADS * CHUNKS], any_hangs = false;
         KG_UNROLL
         for (int at = FROM * CHUNKS; at < TO * CHUNKS; at++) {
@@ -148,7 +152,7 @@ struct OP(tile) {
                 !MAY_HANG_OVER || kg_within(offsets[at], KG_MAX(OP(SPAN) - VECTOR + 1, 0));
             hangs[at] = valid && !within;
             any_hangs |= hangs[at];
-            move<EXACT>(tensor + corner, lane, wave, valid && within, cursor.left > 0,
+            move<EXACT>(base, lane, wave, valid && within, cursor.left > 0,
                         staged + at * WORDS, stage, load);
         }
         if (__builtin_expect(any_hangs && cursor.left > 0, 0)) {

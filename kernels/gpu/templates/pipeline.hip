@@ -8,7 +8,10 @@ constexpr int STEP_PRODUCTS = DEPTH * A_REPEATS * B_REPEATS;
 constexpr int STEP_SLOTS = MATRIX_CORES ? KG_MIN(STEP_PRODUCTS, 16) : 1, SLOTS = STEPS * STEP_SLOTS;
 constexpr int READ_SLOTS = PREFETCH ? KG_MAX(1, STEP_SLOTS / 2) : 1;
 constexpr int LAST_READ_SLOTS = STAGES == 1 ? KG_MAX(1, READ_SLOTS / 2) : READ_SLOTS;
-constexpr int TURN_SLOT = SLOTS - STEP_SLOTS + KG_MIN(LAST_READ_SLOTS + 1, STEP_SLOTS - 1);
+/* Without PREFETCH, fragments as large as RDNA 3's are read from a one row at a time. */
+constexpr bool A_BY_ROWS = !PREFETCH && KG_AMD && KG_GENERATION == 11 && MATRIX_CORES;
+constexpr int READS_DONE = A_BY_ROWS ? (A_REPEATS - 1) * STEP_SLOTS / A_REPEATS : LAST_READ_SLOTS;
+constexpr int TURN_SLOT = SLOTS - STEP_SLOTS + KG_MIN(READS_DONE + !A_BY_ROWS, STEP_SLOTS - 1);
 constexpr int COPIES = A_COPIED * A_tile::LOADS + B_COPIED * B_tile::LOADS;
 
 /* The pieces that fall to SLOT when COUNT of them are spread over slots FIRST to END - 1. */
@@ -25,7 +28,8 @@ struct pipeline {
     B_tile b;
     /* The box for the next stage, and the one after it, which registers have room for. */
     k_cursor cursor, ahead;
-    unsigned a_fragments[2][A_tile::FRAGMENT_WORDS], b_fragments[2][B_tile::FRAGMENT_WORDS];
+    alignas(16) unsigned a_fragments[2][A_tile::FRAGMENT_WORDS];
+ alignas(16) unsigned b_fragments[2][B_tile::FRAGMENT_WORDS];
 
     template <int FROM, int TO> KG_INLINE void multiply(int set, matrix_sums *sums) {
         KG_UNROLL
@@ -75,11 +79,12 @@ struct pipeline {
                              matrix_sums *sums) {
         constexpr int STEP = SLOT / STEP_SLOTS, WITHIN = SLOT % STEP_SLOTS;
         constexpr int READ_END = STEP == STEPS - 1 ? LAST_READ_SLOTS : READ_SLOTS;
-        typedef share<WITHIN, 0, READ_END, A_tile::READS> a_reads;
+        typedef share<WITHIN, 0, A_BY_ROWS ? STEP_SLOTS : READ_END, A_BY_ROWS ? A_REPEATS : A_tile::READS> a_reads;
+ constexpr int A_EACH = A_BY_ROWS ? A_tile::READS / A_REPEATS : 1;
         typedef share<WITHIN, 0, READ_END, B_tile::READS> b_reads;
         typedef share<WITHIN, 0, STEP_SLOTS, STEP_PRODUCTS> products;
         b.read<b_reads::FROM, b_reads::TO>(current + A_STAGE_BYTES, STEP, b_fragments[STEP % 2]);
-        a.read<a_reads::FROM, a_reads::TO>(current, STEP, a_fragments[STEP % 2]);
+        a.read<a_reads::FROM * A_EACH, a_reads::TO * A_EACH>(current, STEP, a_fragments[STEP % 2]);
         refill<SLOT, 0, A_EXACT>(args, a, next);
         refill<SLOT, 1, B_EXACT>(args, b, next + A_STAGE_BYTES);
         multiply<products::FROM, products::TO>((STEP + PREFETCH) % 2, sums);
@@ -132,8 +137,7 @@ struct pipeline {
             fill_stages<STAGE + 1>(args, shared);
     }
 
-    KG_INLINE void run(const struct arguments *args, char *shared, kg_int boxes,
-                       matrix_sums *sums) {
+    KG_INLINE void run(const struct arguments *args, char *shared, matrix_sums *sums) {
         fill_stages<0>(args, shared);
         int current = 0, next = (STAGES - 1) * STAGE_BYTES;
         KG_NO_UNROLL
@@ -154,7 +158,7 @@ struct pipeline {
             cursor = ahead;
             next = current;
             current = current == (STAGES - 1) * STAGE_BYTES ? 0 : current + STAGE_BYTES;
-        } while (--boxes > 0);
+        } while (cursor.left > 1 - KG_MAX(STAGES, 2));
         if constexpr (PREFETCH)
             multiply<0, STEP_PRODUCTS>(1, sums);
         if constexpr (COPIES > 0)

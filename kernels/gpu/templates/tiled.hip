@@ -165,7 +165,7 @@ KG_KERNEL(TEAMS *TEAM_THREADS) SCOPED(kgen_tiled)(const struct arguments argumen
 
     loop.a.start(args, thread, tile.batch, tile.m);
     loop.b.start(args, thread, tile.batch, tile.n);
-    loop.run(args, shared, boxes, sums);
+    loop.run(args, shared, sums);
 #endif
 
     tile_writer writer = {args, tile, thread, TEAMS == 1 || item < ITEMS};
