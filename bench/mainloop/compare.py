@@ -61,9 +61,7 @@ def main_loop(code: Path) -> Loop:
     """Measures the backward branch that spans the most matrix instructions."""
     listing = [
         (int(address, 16), name, operands)
-        for name, operands, address in INSTRUCTION.findall(
-            output_of("llvm-objdump-22", "-d", code)
-        )
+        for name, operands, address in INSTRUCTION.findall(output_of("llvm-objdump-22", "-d", code))
     ]
     loops = []
     for end, name, operands in listing:
@@ -88,17 +86,13 @@ def kgen_loop(kgen_tune: str, case: Case, folder: Path) -> Loop:
         "buffer_loads": 1,
     }
     options = ["--target", case.target, "--config", json.dumps(config)]
-    output_of(
-        kgen_tune, "emit", *options, "--out", folder, "-", stdin=json.dumps(problem)
-    )
+    output_of(kgen_tune, "emit", *options, "--out", folder, "-", stdin=json.dumps(problem))
     return main_loop(next(folder.glob("*.co")))
 
 
 def triton_loop(case: Case, folder: Path) -> Loop:
     code = folder / "triton.hsaco"
-    code.write_bytes(
-        compile_gemm(case.target, case.wave_size, SIZE, case.tile, case.instruction)
-    )
+    code.write_bytes(compile_gemm(case.target, case.wave_size, SIZE, case.tile, case.instruction))
     return main_loop(code)
 
 

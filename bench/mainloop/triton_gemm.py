@@ -9,9 +9,7 @@ from triton.compiler import ASTSource
 
 
 @triton.jit
-def gemm(
-    a, b, out, size: tl.constexpr, tm: tl.constexpr, tn: tl.constexpr, tk: tl.constexpr
-):
+def gemm(a, b, out, size: tl.constexpr, tm: tl.constexpr, tn: tl.constexpr, tk: tl.constexpr):
     rows = tl.program_id(0) * tm + tl.arange(0, tm)
     columns = tl.program_id(1) * tn + tl.arange(0, tn)
     depth = tl.arange(0, tk)
@@ -34,6 +32,4 @@ def compile_gemm(
     facts = [["tt.divisibility", 16], ["tt.pointer_range", 32]]
     source = ASTSource(gemm, signature, constants, {(at,): facts for at in range(3)})
     options = {"num_warps": 4, "num_stages": 2, "matrix_instr_nonkdim": instruction}
-    return triton.compile(source, GPUTarget("hip", target, wave_size), options).asm[
-        "hsaco"
-    ]
+    return triton.compile(source, GPUTarget("hip", target, wave_size), options).asm["hsaco"]

@@ -42,7 +42,8 @@ static int operand_registers(const kg_task *task, const int32_t values[],
                  (operand->exact ? 2 * operand->loads + 8 : 0);
     int transposing = operand->along_k != operand->shared_along_k ? 6 : 0;
     int fragment = fragment_words(task, shape, side);
-    if (side == 0 && shape->intrinsic->form == KG_FORM_RDNA3 && values[KG_SCHEDULE] && !values[KG_PREFETCH])
+    if (side == 0 && shape->intrinsic->form == KG_FORM_RDNA3 && values[KG_SCHEDULE] &&
+        !values[KG_PREFETCH])
         fragment = (int)kg_min(fragment, 16);
     /* Left to itself, the compiler reads somewhat ahead. */
     int ahead = values[KG_PREFETCH] ? fragment : values[KG_SCHEDULE] ? 0 : fragment / 4;

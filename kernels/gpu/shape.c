@@ -166,7 +166,7 @@ static void plan_stores(const kg_task *task, const int32_t values[], kg_tiled_sh
     int wanted = kg_gpu_out_vector(task, &shape->contraction, values[KG_TILE_N]);
     for (int side = 0; side < 2; side++) {
         kg_tiled_operand *operand = &shape->operands[side];
-        
+
         int low = side == 1 && !values[KG_STAGED_OUT] ? (int)kg_max(1, wanted / own) : 1;
         if (!operand->shared_along_k && shape->boxes > 0)
             low = operand->transposed_reads ? 1 : (int)kg_max(low, 16 / operand->size);

@@ -183,7 +183,15 @@ template <int SIZE> KG_INLINE unsigned kg_element(const unsigned *words, int pla
     return words[place * SIZE / 4] >> (place * SIZE % 4 * 8) & 0xffffffffU >> (32 - 8 * SIZE);
 }
 
-/* One word from the elements at 4 / SIZE places, which must be constants. */
+/* Two bytes, in the half that `first` is odd or even for. The other half has their neighbours,
+ * which the next word of a transpose needs. */
+KG_INLINE unsigned kg_byte_pairs(const unsigned *words, int first, int second) {
+    int odd = first & 1, pair = (first % 4 ^ odd) | (4 + (second % 4 ^ odd)) << 4;
+    return kg_permute(words[first / 4], words[second / 4], pair | (pair ^ 0x11) << 8);
+}
+
+/* One word from the elements at 4 / SIZE places, which must be constants. Fill `places` without a
+ * loop: older compilers unroll one too late to keep `words` in registers. */
 template <int SIZE> KG_INLINE unsigned kg_gather_word(const unsigned *words, const int *places) {
     if constexpr (SIZE == 4) {
         return words[places[0]];
@@ -195,18 +203,9 @@ template <int SIZE> KG_INLINE unsigned kg_gather_word(const unsigned *words, con
     } else {
         if (places[0] % 4 == 0 && places[1] == places[0] + 1 && places[2] == places[0] + 2)
             return words[places[0] / 4];
-        /* Each half also brings the neighbouring bytes, which the next word of a transpose needs.
-         */
-        unsigned halves[2], picks = 0x5410;
-        KG_UNROLL
-        for (int half = 0; half < 2; half++) {
-            int first = places[2 * half], second = places[2 * half + 1];
-            int odd = first & 1, pair = (first % 4 ^ odd) | (4 + (second % 4 ^ odd)) << 4;
-            halves[half] =
-                kg_permute(words[first / 4], words[second / 4], pair | (pair ^ 0x11) << 8);
-            picks += odd * 0x22 << 8 * half;
-        }
-        return kg_permute(halves[0], halves[1], picks);
+        return kg_permute(kg_byte_pairs(words, places[0], places[1]),
+                          kg_byte_pairs(words, places[2], places[3]),
+                          0x5410 + places[0] % 2 * 0x22 + places[2] % 2 * 0x2200);
     }
 }
 

@@ -19,9 +19,9 @@ struct OP(tile) {
     kg_int bounds[LOADS][3];
     bool exists[LOADS];
     int thread;
-    /* Unaligned, compilers widen loads across its ends, and then cannot keep it in registers. */
- alignas(16) unsigned staged[LOADS * CHUNKS * WORDS];
- unsigned kept[LOADS];
+
+    alignas(16) unsigned staged[LOADS * CHUNKS * WORDS];
+    unsigned kept[LOADS];
     int shifts[LOADS];
 
     /* A load's coordinate is the sum of a part that depends on the thread and one that does not. */
@@ -49,7 +49,7 @@ struct OP(tile) {
         KG_UNROLL
         for (int load = 0; load < LOADS; load++) {
             kg_int own_row = first_row + (unsigned)thread_part(load) / TILE_K;
- kg_int row = own_row + fixed_part(load) / TILE_K;
+            kg_int row = own_row + fixed_part(load) / TILE_K;
             k_box place = k_box::inside(thread_part(load));
             exists[load] = !OP(RAGGED_ROWS) || ROWS(LEFT)(row) > 0;
             distances[load] =
@@ -133,7 +133,7 @@ struct OP(tile) {
         const kg_int progress = cursor.corner.dot(steps), corner = origin + progress;
         auto tensor = (const kg_chunk<SIZE> *)OP(POINTER);
         auto base = tensor + origin + (kg_either<OP(FORWARD), kg_natural, kg_int>)progress;
- kg_int offsets[LOADS * CHUNKS];
+        kg_int offsets[LOADS * CHUNKS];
         bool hangs[LOADS * CHUNKS], any_hangs = false;
         KG_UNROLL
         for (int at = FROM * CHUNKS; at < TO * CHUNKS; at++) {
@@ -152,8 +152,8 @@ struct OP(tile) {
                 !MAY_HANG_OVER || kg_within(offsets[at], KG_MAX(OP(SPAN) - VECTOR + 1, 0));
             hangs[at] = valid && !within;
             any_hangs |= hangs[at];
-            move<EXACT>(base, lane, wave, valid && within, cursor.left > 0,
-                        staged + at * WORDS, stage, load);
+            move<EXACT>(base, lane, wave, valid && within, cursor.left > 0, staged + at * WORDS,
+                        stage, load);
         }
         if (__builtin_expect(any_hangs && cursor.left > 0, 0)) {
             KG_UNROLL
@@ -172,15 +172,20 @@ struct OP(tile) {
                 kg_shift_down<WORDS>(words, shifts[load] * SIZE);
             KG_UNROLL
             for (int word = 0; word < (OP(STRIDE) > 1 ? WORDS : 0); word++) {
-                int places[4 / SIZE];
-                KG_UNROLL
-                for (int at = 0; at < 4 / SIZE; at++)
-                    places[at] = (word * 4 / SIZE + at) * OP(STRIDE);
+                int first = word * 4 / SIZE * OP(STRIDE);
+                const int places[] = {first, first + OP(STRIDE), first + 2 * OP(STRIDE),
+                                      first + 3 * OP(STRIDE)};
                 words[word] = kg_gather_word<SIZE>(words, places);
             }
             if (EXACT && (OP(CUT_BY_K) || OP(CUT_BY_BOUNDS)))
                 kg_keep_elements<SIZE, WORDS>(words, kept[load]);
         }
+    }
+
+    /* Where `staged` holds an element of a write. */
+    static KG_INLINE int staged_place(int write, int at) {
+        int element = OP(WRITE_ORDER)(write * OP(WRITE_VECTOR) + at % OP(WRITE_VECTOR));
+        return element / VECTOR * CHUNKS * WORDS * 4 / SIZE + element % VECTOR;
     }
 
     /* Writes vectors FROM to TO - 1 of what was fetched to a stage, transposing as needed. */
@@ -193,13 +198,10 @@ struct OP(tile) {
             unsigned words[KG_WORDS(WRITE_BYTES)];
             KG_UNROLL
             for (int word = 0; word < KG_WORDS(WRITE_BYTES); word++) {
-                int places[4 / SIZE];
-                KG_UNROLL
-                for (int at = 0; at < 4 / SIZE; at++) {
-                    int element = OP(WRITE_ORDER)(write * OP(WRITE_VECTOR) +
-                                                  (word * 4 / SIZE + at) % OP(WRITE_VECTOR));
-                    places[at] = element / VECTOR * CHUNKS * WORDS * 4 / SIZE + element % VECTOR;
-                }
+                int first = word * 4 / SIZE;
+                const int places[] = {staged_place(write, first), staged_place(write, first + 1),
+                                      staged_place(write, first + 2),
+                                      staged_place(write, first + 3)};
                 words[word] = WRITE_BYTES == SIZE ? kg_element<SIZE>(staged, places[0])
                                                   : kg_gather_word<SIZE>(staged, places);
             }

@@ -29,7 +29,7 @@ struct pipeline {
     /* The box for the next stage, and the one after it, which registers have room for. */
     k_cursor cursor, ahead;
     alignas(16) unsigned a_fragments[2][A_tile::FRAGMENT_WORDS];
- alignas(16) unsigned b_fragments[2][B_tile::FRAGMENT_WORDS];
+    alignas(16) unsigned b_fragments[2][B_tile::FRAGMENT_WORDS];
 
     template <int FROM, int TO> KG_INLINE void multiply(int set, matrix_sums *sums) {
         KG_UNROLL
@@ -79,8 +79,10 @@ struct pipeline {
                              matrix_sums *sums) {
         constexpr int STEP = SLOT / STEP_SLOTS, WITHIN = SLOT % STEP_SLOTS;
         constexpr int READ_END = STEP == STEPS - 1 ? LAST_READ_SLOTS : READ_SLOTS;
-        typedef share<WITHIN, 0, A_BY_ROWS ? STEP_SLOTS : READ_END, A_BY_ROWS ? A_REPEATS : A_tile::READS> a_reads;
- constexpr int A_EACH = A_BY_ROWS ? A_tile::READS / A_REPEATS : 1;
+        typedef share<WITHIN, 0, A_BY_ROWS ? STEP_SLOTS : READ_END,
+                      A_BY_ROWS ? A_REPEATS : A_tile::READS>
+            a_reads;
+        constexpr int A_EACH = A_BY_ROWS ? A_tile::READS / A_REPEATS : 1;
         typedef share<WITHIN, 0, READ_END, B_tile::READS> b_reads;
         typedef share<WITHIN, 0, STEP_SLOTS, STEP_PRODUCTS> products;
         b.read<b_reads::FROM, b_reads::TO>(current + A_STAGE_BYTES, STEP, b_fragments[STEP % 2]);

@@ -150,12 +150,10 @@ template <int SIZE, int WORDS> KG_INLINE void kg_keep_elements(unsigned *words, 
     KG_UNROLL
     for (int word = 0; word < WORDS; word++) {
         unsigned masks[4 / SIZE];
-        int places[4 / SIZE];
+        const int places[] = {0, 4 / SIZE, 8 / SIZE, 12 / SIZE};
         KG_UNROLL
-        for (int at = 0; at < 4 / SIZE; at++) {
+        for (int at = 0; at < 4 / SIZE; at++)
             masks[at] = (int)(kept << (31 - word * 4 / SIZE - at)) >> 31;
-            places[at] = at * 4 / SIZE;
-        }
         words[word] &= kg_gather_word<SIZE>(masks, places);
     }
 }
