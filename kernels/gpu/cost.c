@@ -40,14 +40,17 @@ static int operand_registers(const kg_task *task, const int32_t values[],
         addresses = operand->buffered ? (is_ragged ? rows : 1) : 4 + (is_ragged ? rows : 0);
     int checks = rows * bounds + (bounds && !operand->buffered ? 8 : 0) +
                  (operand->exact ? 2 * operand->loads + 8 : 0);
-    int transposing = operand->along_k != operand->shared_along_k ? 6 : 0;
+    int temporaries = operand->along_k != operand->shared_along_k ? 6 : 0;
     int fragment = fragment_words(task, shape, side);
     if (side == 0 && shape->intrinsic->form == KG_FORM_RDNA3 && values[KG_SCHEDULE] &&
         !values[KG_PREFETCH])
         fragment = (int)kg_min(fragment, 16);
+    /* From Hopper on, mma.sync widens fp8 to f16 in registers. */
+    if (shape->intrinsic->families == KG_MMA_FP8)
+        temporaries += fragment + 8;
     /* Left to itself, the compiler reads somewhat ahead. */
     int ahead = values[KG_PREFETCH] ? fragment : values[KG_SCHEDULE] ? 0 : fragment / 4;
-    return staged + addresses + checks + transposing + fragment + ahead;
+    return staged + addresses + checks + temporaries + fragment + ahead;
 }
 
 int kg_tiled_registers(const kg_task *task, const int32_t values[], const kg_tiled_shape *shape) {

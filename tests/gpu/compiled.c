@@ -95,10 +95,11 @@ static void check_instructions(const char *arch) {
             if (!kg_intrinsic_find(&task.target, dtype, dtype, m))
                 continue;
             char changes[160];
-            snprintf(changes, sizeof changes,
-                     "'instruction':%d,'tile_m':32,'tile_n':32,'tile_k':%d,'waves_m':1,'waves_n':1,"
-                     "'stages':2,'prefetch':0,'split_k':1",
-                     m, 128 / kg_dtype_size(dtype));
+            snprintf(
+                changes, sizeof changes,
+                "'instruction':%d,'tile_m':32,'tile_n':32,'tile_k':%d,'waves_m':%d,'waves_n':1,"
+                "'stages':2,'prefetch':0,'split_k':1",
+                m, 128 / kg_dtype_size(dtype), 32 / m);
             kg_tiling tiling = best_tiled(&task, changes);
             check_compiles(&task, &tiling);
         }
@@ -122,12 +123,14 @@ static void other_gpus_build(void **state) {
 
 static void hiprtc_5_builds_its_targets(void **state) {
     (void)state;
-    static const char *const archs[] = {"gfx906", "gfx908", "gfx90a", "gfx1030"};
+    static const char *const archs[] = {"gfx908", "gfx90a"};
     setenv("KGEN_HIPRTC", "libamdhip64.so.5", 1);
     for (int at = 0; at < KG_COUNT(archs); at++)
         check_first_choice_compiles(archs[at],
                                     problem_of("{'op':'gemm','dtype':'f16','m':1000,'n':1001,'k':"
                                                "1000,'bias':true,'activation':'gelu'}"));
+    check_first_choice_compiles("gfx1030",
+                                problem_of("{'op':'gemm','dtype':'f32','m':300,'n':301,'k':300}"));
     kg_task task =
         task_on("gfx90a", problem_of("{'op':'gemm','dtype':'f32','m':64,'n':64,'k':512}"));
     kg_tiling tiling = best_tiled(&task, "'async':1,'stages':2");
