@@ -17,7 +17,7 @@ cmp <(jq .config first) <(jq .config out)
 # One problem that cannot run does not stop the rest.
 { gemm 4000000 4000000 4000000 && cat work; } >with_huge
 exits 1 kgen-tune run --device cpu --budget 1 with_huge
-holds err '4000000x4000000x4000000'
+holds err '4000000x4000000x4000000.* memory'
 holds out 'gemm f32 96x96x96 nn +[0-9.]+ .s +[0-9.]+ '
 holds out '3 already stored'
 

@@ -22,6 +22,7 @@ typedef struct {
     queue *queue;
     kg_db *db;
     kg_tuner *tuner;
+    double memory_bytes;
     const kg_workload_entry *entry;
     double share_done; /* of this problem's budget */
     pthread_t thread;
@@ -83,6 +84,25 @@ static kgen_status announce(const lane *self, const kg_winner *winner, long eval
     return KGEN_OK;
 }
 
+/* What is too large for its budget still gets a verified kernel, though not a tuned one. */
+static kgen_status find_winner(lane *self, kg_winner **winner) {
+    const kg_options *given = self->run->options;
+    const kg_problem *problem = &self->entry->problem;
+    kg_tune_options options = {.budget_seconds = given->budget,
+                               .cold = given->cold,
+                               .again = given->again,
+                               .watch = watch,
+                               .context = self};
+    kgen_status status = kg_tuner_tune(self->tuner, problem, &options, winner);
+    if (status != KGEN_LIMIT)
+        return status;
+    if (kg_problem_bytes(problem) > self->memory_bytes)
+        return kg_fail(KGEN_NO_MEMORY, "it needs %.1f GiB of memory, and the device has %.1f",
+                       kg_problem_bytes(problem) / 0x1p30, self->memory_bytes / 0x1p30);
+    kg_warn_failed(problem);
+    return kg_tuner_answer(self->tuner, problem, &options, winner);
+}
+
 /* Called with the lock held, which it lets go of while it tunes. */
 static void tune_next(lane *self) {
     run *all = self->run;
@@ -90,21 +110,10 @@ static void tune_next(lane *self) {
     self->entry = &all->workload.entries[position];
     pthread_mutex_unlock(&all->lock);
 
-    kg_tune_options options = {.budget_seconds = all->options->budget,
-                               .cold = all->options->cold,
-                               .again = all->options->again,
-                               .watch = watch,
-                               .context = self};
     long before = kg_tuner_count(self->tuner).evaluations;
     kg_winner *winner = NULL;
-    kgen_status status = kg_tuner_tune(self->tuner, &self->entry->problem, &options, &winner);
+    kgen_status status = find_winner(self, &winner);
     long evaluations = kg_tuner_count(self->tuner).evaluations - before;
-    /* What is too large for its budget still gets a verified kernel. */
-    if (status == KGEN_LIMIT) {
-        kg_error_prefix("not tuned");
-        kg_warn_failed(&self->entry->problem);
-        status = kg_tuner_answer(self->tuner, &self->entry->problem, &options, &winner);
-    }
 
     pthread_mutex_lock(&all->lock);
     self->share_done = 0;
@@ -116,10 +125,9 @@ static void tune_next(lane *self) {
         all->tuned += winner->tuned && evaluations > 0;
         status = announce(self, winner, evaluations);
     }
-    if (status != KGEN_OK) {
+    if (status != KGEN_OK)
         kg_warn_failed(&self->entry->problem);
-        all->failed++;
-    }
+    all->failed += status != KGEN_OK || !winner->tuned;
     all->done++;
 }
 
@@ -146,7 +154,7 @@ static kgen_status add_lane(run *all, const kg_target *target) {
             return kg_fail_memory();
     }
     lane *added = &all->lanes[all->lane_count++];
-    *added = (lane){.run = all, .queue = shared};
+    *added = (lane){.run = all, .queue = shared, .memory_bytes = (double)target->memory_bytes};
     KG_TRY(kg_db_open(all->options->db, &added->db));
     KG_TRY(kg_db_check_writable(added->db));
     return kg_tuner_open(target, added->db, &added->tuner);
