@@ -167,9 +167,13 @@ static double pattern_factor(const kg_task *task, const design *d, const int32_t
     if (d->form == SPLIT || d->form == JOIN)
         return 1 + 0.02 * fabs(log2((d->form == SPLIT ? rows : columns) / 512));
     double factor = 1 + 0.01 * values[ORDER_M];
-    factor += rows < (double)p->m ? LINE / 2.0 / (rows * run) : 0;
+    double lines = rows < (double)p->m ? LINE / (rows * run) : 0;
+    /* Streamed lines leave a row at a time; otherwise each row of the input is a stream to follow.
+     */
+    factor += values[STREAM] ? lines / 2 : 0.15 * lines * lines + 0.001 * rows;
     factor += columns < (double)p->n ? LINE / 2.0 / (columns * run) : 0;
-    factor += 0.1 * rows * columns * run / (double)kg_cpu_cache_bytes(&task->target, 1);
+    factor += (values[STREAM] ? 0.1 : 0.03) * rows * columns * run /
+              (double)kg_cpu_cache_bytes(&task->target, 1);
     /* Sweeping m finishes the lines of the result first, which a staged one does not need. */
     return factor * (values[SWEEP_M] == values[STREAM] && p->n > 1 ? 1.25 : 1);
 }
