@@ -81,11 +81,11 @@ static sweep choose_sweep(const kg_contraction *alone, int64_t chunk) {
     return best;
 }
 
-static void define_step(kg_source *source, int64_t step, const char *name, int number) {
-    if (step == 0)
-        kg_source_define(source, 0, name, number);
+void kg_emit_size_or_zero(kg_source *source, int64_t value, const char *name) {
+    if (value == 0)
+        kg_source_define(source, 0, "%s", name);
     else
-        kg_source_size(source, step, name, number);
+        kg_source_size(source, value, "%s", name);
 }
 
 /* How many vectors are gathered for each run before the next. */
@@ -120,9 +120,10 @@ static void emit_sweep(kg_source *source, const kg_contraction *alone, int64_t c
         kg_source_append(source, "1\n");
     else
         kg_source_print(source, "(K_EXTENT%d - K_DIGIT%d(i))\n", chosen.digit, chosen.digit);
+    const char *const names[] = {"SWEEP_BOUND0_STEP", "SWEEP_BOUND1_STEP", "SWEEP_BOUND2_STEP"};
     for (int i = 0; i < KG_MAX_BOUNDS; i++)
-        define_step(source, chosen.axis < 0 ? 0 : view->bounds[i].position.steps[chosen.axis],
-                    "SWEEP_BOUND%d_STEP", i);
+        kg_emit_size_or_zero(source, chosen.axis < 0 ? 0 : view->bounds[i].position.steps[chosen.axis],
+                             names[i]);
 }
 
 static bool needs_wide_positions(const kg_contraction *alone) {

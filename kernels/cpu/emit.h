@@ -19,6 +19,9 @@ typedef struct {
     int left, right, result;
 } kg_scopes;
 
+/* kg_source_size, except that 0 is a constant even in a generic kernel. */
+void kg_emit_size_or_zero(kg_source *source, int64_t value, const char *name);
+
 /* Once per source. */
 void kg_emit_layers(kg_source *source, const kg_task *task, int lanes, kg_product product);
 

@@ -63,9 +63,10 @@ double kg_cpu_cycles_to_us(const kg_target *target, double cycles) {
 
 double kg_cpu_memory_cycles(const kg_target *target, double bytes, double footprint) {
     double width = kg_cpu_isa_of(target)->lanes > 8 ? 2 : 1;
-    const double bytes_per_cycle[] = {64 * width, 28 * width, 16, 6};
+    const double bytes_per_cycle[] = {64 * width, 28 * width, 14, 7};
+    const double usable[] = {1, 1, 0.5}; /* other cores share the last cache */
     int level = 0;
-    while (level < 3 && footprint > (double)kg_cpu_cache_bytes(target, level + 1))
+    while (level < 3 && footprint > usable[level] * (double)kg_cpu_cache_bytes(target, level + 1))
         level++;
     return bytes / bytes_per_cycle[level];
 }

@@ -20,6 +20,10 @@ typedef struct {
     kg_walk x, k; /* x is m for a, and n for b */
 } kg_side;
 
+static inline bool kg_is_matrix(const kg_side *side) {
+    return !side->has_bounds && side->x.axes <= 1 && side->k.axes <= 1;
+}
+
 /* Vectors lie along n. With `swap`, that is the contraction's m. */
 typedef struct {
     const kg_contraction *contraction;

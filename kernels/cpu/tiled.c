@@ -15,7 +15,7 @@ static const kg_parameter parameters[TILED_PARAMETERS] = {
     [TILED_VECTORS] = {"vectors", 1, 8, 2},
     [TILED_GROUPED] = {"grouped", 0, 1, 0},
     [TILED_PACK_A] = {"pack_a", 0, 1, 1},
-    [TILED_PACK_B] = {"pack_b", 0, 1, 1},
+    [TILED_PACK_B] = {"pack_b", 0, KG_PACK_IN_TILE, 1},
     [TILED_KEEP_A] = {"keep_a", 0, 1, 0},
     [TILED_BLOCK_M] = {"block_m", 1, LARGEST_BLOCK, 1024},
     [TILED_BLOCK_N] = {"block_n", 1, LARGEST_BLOCK, 256},
@@ -44,20 +44,21 @@ int64_t kg_cpu_tiled_registers(kg_product product, int64_t rows, int64_t vectors
     return rows * vectors + (rows > 1 ? vectors : 1) + spare;
 }
 
-static bool is_matrix(const kg_side *side) {
-    return !side->has_bounds && side->x.axes <= 1 && side->k.axes <= 1;
-}
-
 bool kg_cpu_tiled_can_leave_a(const kg_shape *shape, kg_product product) {
     const kg_side *a = &shape->a;
     if (product == KG_BF16_PAIRS)
-        return is_matrix(a) && a->k.step == 1 && shape->k % 2 == 0;
+        return kg_is_matrix(a) && a->k.step == 1 && shape->k % 2 == 0;
     return a->dtype == KG_F32 && !a->k.bounded && (!a->has_bounds || a->k.step == 1);
 }
 
 bool kg_cpu_tiled_can_leave_b(const kg_shape *shape, kg_product product, int lanes) {
-    return is_matrix(&shape->b) && shape->b.x.step == 1 && shape->n >= lanes &&
+    return kg_is_matrix(&shape->b) && shape->b.x.step == 1 && shape->n >= lanes &&
            kg_product_group(product) == 1;
+}
+
+bool kg_cpu_tiled_can_pack_in_tile(const kg_shape *shape, kg_product product) {
+    const kg_side *b = &shape->b;
+    return !b->has_bounds && b->k.axes == 1 && b->x.step == 1 && kg_product_group(product) == 1;
 }
 
 kg_fetch kg_fetch_of(const kg_side *side) {
@@ -104,7 +105,9 @@ kg_cpu_tiled kg_cpu_tiled_of(const kg_task *task, const kg_shape *shape, const i
     tiled.pack_a = values[TILED_PACK_A] || !kg_cpu_tiled_can_leave_a(shape, tiled.product);
     tiled.pack_b =
         values[TILED_PACK_B] || !kg_cpu_tiled_can_leave_b(shape, tiled.product, tiled.lanes);
-    tiled.indirect = !tiled.pack_a && !is_matrix(&shape->a);
+    tiled.indirect = !tiled.pack_a && !kg_is_matrix(&shape->a);
+    tiled.pack_b_in_tile = values[TILED_PACK_B] == KG_PACK_IN_TILE && !tiled.indirect &&
+                           kg_cpu_tiled_can_pack_in_tile(shape, tiled.product);
     tiled.strip_rows = STRIP_ROWS / tiled.rows * tiled.rows;
     choose_edges(task, &tiled);
 
@@ -220,10 +223,11 @@ static void emit_steps(kg_source *source, const kg_cpu_tiled *tiled, const scrat
     kg_source_size(source, row_bytes, "A_ROW_BYTES");
     kg_source_size(source, tiled->indirect ? at->a_tile_bytes : row_bytes * tiled->rows,
                    "A_TILE_BYTES");
-    kg_source_size(source, b_size * b->k.step, "B_STEP_BYTES");
+    bool reads_b = !tiled->pack_b || tiled->pack_b_in_tile;
+    kg_emit_size_or_zero(source, reads_b ? b_size * b->k.step : 0, "B_STEP_BYTES");
     kg_source_size(source, tiled->pack_b ? 4 * at->b_pitch : b_size * tiled->columns,
                    "B_TILE_BYTES");
-    kg_source_size(source, tiled->segment, "SEGMENT");
+    kg_emit_size_or_zero(source, tiled->segment, "SEGMENT");
 }
 
 static void emit_fetch(kg_source *source, const kg_side *side, bool wanted, char name) {
@@ -231,8 +235,9 @@ static void emit_fetch(kg_source *source, const kg_side *side, bool wanted, char
     const kg_walk *along = way == KG_FETCH_ALONG_K ? &side->k : &side->x;
     const kg_walk *across = way == KG_FETCH_ALONG_K ? &side->x : &side->k;
     kg_source_define(source, way, "FETCH_%c", name);
-    kg_source_size(source, along->step * kg_dtype_size(side->dtype), "FETCH_%c_STEP", name);
-    kg_source_size(source, across->step * kg_dtype_size(side->dtype), "FETCH_%c_STRIDE", name);
+    kg_source_define(source, way ? along->step * kg_dtype_size(side->dtype) : 0, "FETCH_%c_STEP", name);
+    kg_emit_size_or_zero(source, way ? across->step * kg_dtype_size(side->dtype) : 0,
+ name == 'A' ? "FETCH_A_STRIDE" : "FETCH_B_STRIDE");
 }
 
 /* The steps in a block of k where all blocks have as many, and otherwise 0. */
@@ -242,10 +247,26 @@ static int64_t constant_steps(const kg_cpu_tiled *tiled) {
     return even ? kg_ceil_div(depth, tiled->group) : 0;
 }
 
+/* Whether tiles may store results straight from registers, and whether all of them do. Each
+ * answer spares the compiler the other way. */
+static void emit_puts(kg_source *source, const kg_task *task, const kg_cpu_tiled *tiled) {
+    const kg_shape *shape = &tiled->shape;
+    const kg_view *views = shape->contraction->views;
+    bool puts = task->problem.activation <= KG_RELU && shape->out.step == 1 &&
+                views[KG_OUT].bound_count == 0 && tiled->split.pieces[KG_K] == 1;
+    int axes[KG_MAX_AXES];
+    bool always = puts && !views[KG_C].present && shape->n >= tiled->lanes &&
+                  kg_contraction_axes(shape->contraction, shape->swap ? KG_M : KG_N, axes) == 1;
+    kg_source_define(source, puts, "PUTS");
+    kg_source_define(source, always, "ALWAYS_PUTS");
+    kg_source_define(source, kg_dtype_size(views[KG_OUT].dtype), "OUT_BYTES");
+}
+
 static void emit_blocks(kg_source *source, const kg_task *task, const kg_cpu_tiled *tiled,
                         const scratch *at) {
     kg_source_define(source, tiled->pack_a, "PACK_A");
     kg_source_define(source, tiled->pack_b, "PACK_B");
+    kg_source_define(source, tiled->pack_b_in_tile, "PACK_B_IN_TILE");
     kg_source_define(source, tiled->indirect, "INDIRECT");
     kg_source_define(source, tiled->shape.a.has_bounds && (task->generic || tiled->segment >= 16),
                      "SKIPS_PADDING");
@@ -258,7 +279,7 @@ static void emit_blocks(kg_source *source, const kg_task *task, const kg_cpu_til
     kg_source_size(source, tiled->block_k, "BLOCK_K");
     kg_source_size(source, kg_source_workspace(source, tiled->split.parts * at->bytes), "SCRATCH");
     kg_source_size(source, at->bytes, "SCRATCH_BYTES");
-    kg_source_size(source, at->a, "A_SCRATCH");
+    kg_emit_size_or_zero(source, at->a, "A_SCRATCH");
     kg_source_size(source, at->b, "B_SCRATCH");
     kg_source_size(source, at->sums, "SUMS");
 }
@@ -280,7 +301,7 @@ static void emit_contraction(kg_source *source, const kg_task *task, const kg_cp
     kg_source_define(source, values[TILED_UNROLL], "UNROLL");
     kg_source_define(source, values[TILED_PREFETCH], "PREFETCH");
     kg_source_define(source, values[TILED_PREFETCH_OUT], "PREFETCH_OUT");
-    kg_source_define(source, kg_dtype_size(task->problem.tensors[KG_OUT].dtype), "OUT_BYTES");
+    emit_puts(source, task, tiled);
     emit_fetch(source, &tiled->shape.a, values[TILED_FETCH_A], 'A');
     emit_fetch(source, &tiled->shape.b, values[TILED_FETCH_B], 'B');
     emit_steps(source, tiled, &at);

@@ -30,13 +30,16 @@ enum {
     TILED_PARAMETERS
 };
 
+/* The value of TILED_PACK_B with which the first tile to use a panel packs it. */
+enum { KG_PACK_IN_TILE = 2 };
+
 typedef struct {
     kg_shape shape;
     kg_split split;
     kg_product product;
     int lanes, group;
     int64_t rows, vectors, columns;
-    bool pack_a, pack_b, keep_a;
+    bool pack_a, pack_b, pack_b_in_tile, keep_a;
     bool indirect;    /* a is read in place through a table of pointers */
     bool exact_edges; /* whether edge tiles are compiled for this very size */
     int64_t edge_rows, edge_columns;
@@ -50,6 +53,8 @@ int64_t kg_cpu_tiled_registers(kg_product product, int64_t rows, int64_t vectors
 bool kg_cpu_tiled_can_leave_a(const kg_shape *shape, kg_product product);
 bool kg_cpu_tiled_can_leave_b(const kg_shape *shape, kg_product product, int lanes);
 
+bool kg_cpu_tiled_can_pack_in_tile(const kg_shape *shape, kg_product product);
+
 /* The way in which an operand's next block can be fetched as rows; as in templates/common.h. */
 typedef enum { KG_NO_FETCH, KG_FETCH_ALONG_K, KG_FETCH_ACROSS_K } kg_fetch;
 kg_fetch kg_fetch_of(const kg_side *side);
@@ -62,7 +67,7 @@ kg_cpu_tiled kg_cpu_tiled_of(const kg_task *task, const kg_shape *shape, const i
 bool kg_packs_along_k(const kg_cpu_tiled *tiled, const kg_side *side);
 
 /* The tiles that cover one job, for one step of k. */
-double kg_cpu_tiled_step_cycles(const kg_cpu_tiled *tiled, int unroll);
+double kg_cpu_tiled_step_cycles(const kg_cpu_tiled *tiled);
 
 double kg_cpu_tiled_cycles(const kg_task *task, const kg_cpu_tiled *tiled, const int32_t values[]);
 void kg_cpu_tiled_propose(const kg_task *task, kg_proposals *proposals);

@@ -31,6 +31,8 @@ static double pack_cycles(const kg_cpu_tiled *tiled, const kg_side *side, bool a
 /* Packed lanes that lie the other way need transposing, so that is the second choice. Only the
  * steps decide for a plain matrix, lest a generic kernel's source depend on its sizes. */
 bool kg_packs_along_k(const kg_cpu_tiled *tiled, const kg_side *side) {
+    if (tiled->pack_b_in_tile && side == &tiled->shape.b)
+        return false;
     if (side->x.axes == 1 && side->k.axes == 1 && (side->x.step == 1) != (side->k.step == 1))
         return side->k.step == 1;
     return pack_cycles(tiled, side, true) < pack_cycles(tiled, side, false);
@@ -41,20 +43,23 @@ static double operand_pack_cycles(const kg_cpu_tiled *tiled, const kg_side *side
 }
 
 /* One step of k on a tile. */
-static double step_cycles(const kg_cpu_tiled *tiled, double rows, double vectors, int unroll) {
+static double step_cycles(const kg_cpu_tiled *tiled, double rows, double vectors) {
     bool two_instructions = tiled->product == KG_INTEGERS || tiled->product == KG_INT_PAIRS;
     double converts = tiled->pack_b || tiled->shape.b.dtype == KG_F32 ? 0
                       : kg_dtype_is_fp8(tiled->shape.b.dtype)         ? 4 * vectors
                                                                       : 0.5 * vectors;
     double products = rows * vectors / 2 + converts, loads = (rows + vectors) / 2;
     double latency = two_instructions ? 1 : tiled->product == KG_BF16_PAIRS ? 6 : 4;
-    double issue = (rows * vectors * (1 + two_instructions) + rows + vectors + 3.0 / unroll) / 5.5;
+    double issue = (rows * vectors * (1 + two_instructions) + rows + vectors + 2) / 5.5;
+    /* Each row that has a pointer of its own needs a general register. */
+    if (tiled->indirect && rows > 10)
+        loads += rows - 10;
     /* A limit that is nearly reached costs a little too. */
     double most = fmax(fmax(products, loads), fmax(latency, issue));
-    return most + 0.04 * (loads + latency + issue);
+    return most + 0.06 * loads + 0.04 * (latency + issue) + 0.03 * vectors;
 }
 
-double kg_cpu_tiled_step_cycles(const kg_cpu_tiled *tiled, int unroll) {
+double kg_cpu_tiled_step_cycles(const kg_cpu_tiled *tiled) {
     int64_t m = kg_min(tiled->split.share[KG_M], tiled->shape.m);
     int64_t n = kg_min(tiled->split.share[KG_N], tiled->shape.n);
     int64_t last_rows = m % tiled->rows, last_columns = n % tiled->columns;
@@ -70,7 +75,7 @@ double kg_cpu_tiled_step_cycles(const kg_cpu_tiled *tiled, int unroll) {
         for (int j = 0; j < 2; j++)
             if (down[i] && across[j])
                 cycles += (double)(down[i] * across[j]) *
-                          step_cycles(tiled, (double)rows[i], (double)vectors[j], unroll);
+                          step_cycles(tiled, (double)rows[i], (double)vectors[j]);
     return cycles;
 }
 
@@ -108,13 +113,13 @@ static double reuse_cycles(const kg_task *task, const kg_cpu_tiled *tiled, const
     }
     double b_tile = cache_use(depth, columns * b_size, b_stride);
     double b_block = cache_use(depth, block_n * b_size, b_stride);
-    double a_reach = tiled->keep_a ? a_block + b_tile / 2 : a_tile + fmin(b_tile, 4 * a_tile) / 2;
-    double b_reach = tiled->keep_a ? b_tile + (depth > 32 ? a_tile : 0) : b_block + a_tile;
+    double a_reach = tiled->keep_a ? a_block + depth * columns * b_size : a_tile + fmin(b_tile, 4 * a_tile) / 2;
+    double b_reach = tiled->keep_a ? (depth > 32 ? 1.25 * (b_tile + a_tile) : b_tile) : b_block + a_tile;
 
     /* Short streams of a's rows, and b's rows far apart, are not prefetched as a panel is. */
     double first = (double)kg_cpu_cache_bytes(&task->target, 1), cycles = 0;
     if (a_reach > first && work->n > columns)
-        cycles += kg_cpu_memory_cycles(&task->target, a_bytes, 1.5 * a_reach) * (1.5 + 256 / depth);
+        cycles += kg_cpu_memory_cycles(&task->target, a_bytes, 1.5 * a_reach) * (1.5 + 256 / fmax(depth, 128));
     if (b_reach > first && work->m > rows)
         cycles += kg_cpu_memory_cycles(&task->target, columns * b_size, 1.5 * b_reach) *
                   (llabs(b_stride) > 8 * LINE_BYTES ? 2 : 0.5);
@@ -139,7 +144,7 @@ static double read_cycles(const kg_task *task, const kg_cpu_tiled *tiled, const 
     /* The hardware prefetches only a few streams, and only long ones. */
     if ((double)llabs(side->k.step) <= 4 * length)
         return cycles;
-    return cycles * fmin(1 + fmax(depth - 8, 0) / 40, 1.5 + 128 / (length * size));
+    return cycles * fmin(1 + fmax(depth - 8, 0) / 40, 1.8 + 128 / (length * size));
 }
 
 typedef struct {
@@ -160,12 +165,22 @@ static void add_operand(const kg_task *task, const kg_cpu_tiled *tiled, const in
     double other_tiles = is_a ? work->n / (double)tiled->columns : work->m / (double)tiled->rows;
 
     double hidden = packed ? 0 : other_tiles <= 4 ? 1 : 0.4;
+    if (!is_a && tiled->pack_b_in_tile) {
+        double crooked = side->x.axes > 1 ? (double)tiled->columns / (double)side->x.extent : 0;
+        double straight = work->m < (double)tiled->rows ? 0 : fmax(0, 1 - crooked);
+        packing *= 1 - 0.8 * straight;
+        hidden = 0.5 * straight;
+    } else if (packed && is_a == tiled->keep_a) {
+        /* A block that is kept is written out to the second cache. */
+        packing += kg_cpu_memory_cycles(&task->target, 4 * count / tiled->group,
+ (double)kg_cpu_cache_bytes(&task->target, 2));
+    }
     if (values[is_a ? TILED_FETCH_A : TILED_FETCH_B] && kg_fetch_of(side) != KG_NO_FETCH) {
-        hidden = fmax(hidden, other_tiles > 4 ? 0.8 : 0.3);
+        hidden = fmax(hidden, other_tiles > 4 ? 0.8 : 0);
         cycles->exposed += count * kg_dtype_size(side->dtype) / LINE_BYTES / 2;
     }
     if (!is_a && !packed && values[TILED_PREFETCH])
-        reading *= 0.95;
+        reading *= work->m > 2 ? 0.95 : 1.05;
     cycles->exposed += fmax(packing, (1 - hidden) * reading);
     cycles->overlapped += hidden * reading;
     if (is_a && tiled->indirect)
@@ -178,7 +193,7 @@ static double tile_overhead_cycles(const kg_task *task, const kg_cpu_tiled *tile
     double vectors = work->m * ceil(work->n / tiled->lanes), bytes = 4.0 * tiled->lanes * vectors;
     double waiting =
         4 * fmin((double)tiled->block_m, work->m) * fmin((double)tiled->block_n, work->n);
-    double cycles = work->tiles * blocks * 14 + vectors * blocks;
+    double cycles = work->tiles * blocks * (tiled->block_k <= 32 ? 8 : 14) + vectors * blocks;
     cycles += 0.5 * (blocks - 1) * kg_cpu_memory_cycles(&task->target, bytes, 2 * waiting);
     cycles += vectors * kg_finish_cycles(task, &tiled->shape, tiled->lanes);
     cycles += kg_cpu_memory_cycles(&task->target, bytes, work->footprint) *
@@ -204,7 +219,9 @@ double kg_cpu_tiled_cycles(const kg_task *task, const kg_cpu_tiled *tiled, const
         work.footprint = kg_footprint(shape);
 
     double steps = ceil(work.k / tiled->group);
-    double compute = steps * kg_cpu_tiled_step_cycles(tiled, values[TILED_UNROLL]);
+    double compute = steps * kg_cpu_tiled_step_cycles(tiled);
+    /* Unrolling seldom gains, and takes longer to compile. */
+    compute *= 1 + 0.002 * values[TILED_UNROLL];
     if (values[TILED_PREFETCH])
         compute += 0.03 * steps * work.tiles;
     compute += tile_overhead_cycles(task, tiled, values, &work);

@@ -33,28 +33,28 @@ static bool is_skinny(const search *s) {
 
 /* Whether an operand of `length` rows or columns comes from beyond the second cache. */
 static bool is_far(const search *s, const kg_side *side, int64_t length) {
-    return kg_fetch_of(side) != KG_NO_FETCH &&
-           (s->task->generic || (!is_small(s) && length * s->shape.k > cache(s, 2) / 32));
+    return kg_fetch_of(side) != KG_NO_FETCH && !s->task->generic && !is_small(s) &&
+           length * s->shape.k > cache(s, 2) / 32;
 }
 
 static void propose_hints(search *s) {
     static const struct {
         int32_t unroll, prefetch;
         bool out, a, b;
-    } hints[] = {{4, 256, true, true, true},
-                 {4, 0, false, false, false},
+    } hints[] = {{1, 256, true, true, true},
+ {1, 0, false, false, false},
                  {2, 0, false, false, true},
                  {2, 512, true, true, false}};
     int32_t *values = s->values;
     bool generic = s->task->generic, streams = !values[TILED_PACK_B] && values[TILED_KEEP_A];
     for (int i = 0; i < (generic || s->is_second_choice ? 1 : KG_COUNT(hints)); i++) {
-        bool prefetches = streams ? generic || !is_small(s) : i > 0 && values[TILED_PACK_B];
-        values[TILED_UNROLL] = generic ? 2 : hints[i].unroll;
+        bool prefetches = streams ? (generic ? s->shape.m > 1 : !is_small(s)) : i > 0 && values[TILED_PACK_B];
+        values[TILED_UNROLL] = hints[i].unroll;
         values[TILED_PREFETCH] = prefetches ? hints[i].prefetch : 0;
         values[TILED_PREFETCH_OUT] =
-            hints[i].out && (generic ? values[TILED_PACK_B] : !is_small(s));
+            hints[i].out && !generic && !is_small(s);
         values[TILED_FETCH_A] =
-            hints[i].a && is_far(s, &s->shape.a, s->shape.m) && !(generic && values[TILED_KEEP_A]);
+            hints[i].a && is_far(s, &s->shape.a, s->shape.m);
         values[TILED_FETCH_B] =
             hints[i].b && values[TILED_PACK_B] && is_far(s, &s->shape.b, s->shape.n);
         kg_propose(s->proposals, values);
@@ -100,8 +100,7 @@ static void propose_blocks(search *s) {
     for (int i = 0; i < depths.count; i++) {
         int64_t depth = depths.values[i];
         int64_t bytes = 4 * kg_ceil_div(depth, kg_product_group(s->product));
-        for (int share = 2; share <= (s->task->generic || s->is_second_choice ? 2 : 4);
-             share *= 2) {
+        for (int share = 2; share <= (s->task->generic || s->is_second_choice ? 2 : 8); share *= 2) {
             int64_t kept = kg_min(kg_max(cache(s, 2) / share / bytes, 1), length);
             int64_t waiting = depth <= 32 ? cache(s, 2) / 4 : WAITING_BYTES;
             propose_block(s, kept, kg_max(waiting / 4 / kept, 1), depth);
@@ -137,7 +136,10 @@ static void propose_packing(search *s) {
         if (!pack_b && !b_is_small && !(keep_a && s->shape.m <= 128))
             continue;
         values[TILED_PACK_A] = pack_a;
-        values[TILED_PACK_B] = pack_b;
+        /* Where the first tile can pack b, that is the better way, but takes longer to compile. */
+        bool in_tile = !generic && kg_cpu_tiled_can_pack_in_tile(&s->shape, s->product) &&
+                       (pack_a || kg_is_matrix(a));
+        values[TILED_PACK_B] = pack_b && in_tile ? KG_PACK_IN_TILE : pack_b;
         values[TILED_KEEP_A] = keep_a;
         propose_splits(s);
     }
@@ -183,7 +185,7 @@ static int list_tiles(const search *s, int registers, tile tiles[]) {
             values[TILED_ROWS] = rows;
             values[TILED_VECTORS] = vectors;
             kg_cpu_tiled tiled = kg_cpu_tiled_of(s->task, &s->shape, values);
-            tiles[count++] = (tile){rows, vectors, kg_cpu_tiled_step_cycles(&tiled, 4)};
+            tiles[count++] = (tile){rows, vectors, kg_cpu_tiled_step_cycles(&tiled)};
         }
         qsort(tiles + first, count - first, sizeof *tiles, by_cycles);
         count = (int)kg_min(count, first + per_width);

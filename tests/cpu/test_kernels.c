@@ -112,6 +112,57 @@ static void random_dot_products_are_right(void **state) {
     }
 }
 
+static void offsets_past_32_bits_are_right(void **state) {
+    (void)state;
+    static const char *const problems[] = {
+        "'op':'gemm','m':7,'n':19,'k':5,'a_strides':[900000000,1],'b_strides':[1100000000,1],"
+        "'out_strides':[800000000,1]",
+        "'op':'gemm','m':3,'n':5,'k':40,'a_strides':[2200000000,1],'b_strides':[1,1100000000]",
+        "'op':'conv','input':[3,2,9,9],'filter':[5,2,3,3],'padding':[[1,1],[1,1]],"
+        "'input_strides':[1500000000,2200000000,9,1]",
+        /* A position that wraps at 32 bits would fall inside the image. */
+        "'op':'conv','input':[2,3,20],'filter':[9,3,3],'stride':[4294967296],"
+        "'padding':[[4294967296,4294967296]]"};
+    for (uint64_t i = 0; i < 2 * (uint64_t)KG_COUNT(problems); i++) {
+        uint64_t seed = i;
+        kg_problem problem = problem_of("{'dtype':'f32',%s}", problems[i / 2]);
+        use_task(&problem, own_level(), 2, i % 2);
+        const kg_solver *solver = i / 2 == 1 ? &kg_cpu_dot_solver : &kg_cpu_tiled_solver;
+        kg_tiling tiling = wild_tiling(solver, &seed);
+        check_tiling(device, &task, &tiling);
+    }
+}
+
+/* Ways of reading operands that random values seldom combine with a problem that allows them. */
+static void each_way_of_reading_is_right(void **state) {
+    (void)state;
+    static const struct {
+        const char *arch, *problem, *config;
+    } cases[] = {
+        {"avx2", "'op':'conv','dtype':'f32','input':[2,32,7,7],'filter':[20,32,3,3],"
+                 "'padding':[[1,1],[1,1]],'layout':'nhwc'",
+         "{\"pack_a\":0,\"block_k\":16,\"rows\":6}"},
+        {"avx512", "'op':'conv','dtype':'f32','input':[3,40,7,7],'filter':[20,40,1,1],'bias':true",
+         "{\"lanes\":16,\"swap\":1,\"pack_a\":0,\"pack_b\":2,\"block_k\":16,\"fetch_b\":1}"},
+        {"avx2", "'op':'gemm','dtype':'f16','m':9,'n':61,'k':37,'beta':1",
+         "{\"pack_b\":0,\"keep_a\":1,\"block_k\":8,\"prefetch\":256}"},
+        {"avx512-vnni", "'op':'gemm','dtype':'i8','m':9,'n':35,'k':135,'b_strides':[1,135]",
+         "{\"lanes\":16,\"grouped\":1,\"block_k\":64}"},
+        {"avx512-bf16", "'op':'gemm','dtype':'bf16','m':9,'n':35,'k':70",
+         "{\"lanes\":16,\"grouped\":1,\"pack_a\":0,\"block_k\":32,\"vectors\":1}"},
+    };
+    for (int i = 0; i < KG_COUNT(cases); i++) {
+        kg_problem problem = problem_of("{%s}", cases[i].problem);
+        cJSON *config = cJSON_Parse(cases[i].config);
+        kg_tiling tiling;
+        cJSON_AddStringToObject(config, "kernel", kg_cpu_tiled_solver.name);
+        assert_ok(kg_tiling_from_json(config, &tiling));
+        cJSON_Delete(config);
+        use_task(&problem, cases[i].arch, 1, false);
+        check_tiling(device, &task, &tiling);
+    }
+}
+
 static int open_device(void **state) {
     (void)state;
     return kg_device_open("cpu", 2, &device);
@@ -129,6 +180,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(random_gemms_are_right),
         cmocka_unit_test(random_convolutions_are_right),
         cmocka_unit_test(random_dot_products_are_right),
+cmocka_unit_test(offsets_past_32_bits_are_right),
+cmocka_unit_test(each_way_of_reading_is_right),
     };
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);

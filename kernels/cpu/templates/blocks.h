@@ -25,7 +25,8 @@ INLINE const char *SCOPED(ready_b)(ARGS, kg_int batch, const struct SCOPED(block
 #if PACK_B
     /* The step before each panel is spare. */
     char *panels = block->scratch + B_SCRATCH + VECTORS * sizeof(vf32);
-    RIGHT(pack)(args, batch, n, columns, block->k, block->depth, (float *)panels);
+    if (!PACK_B_IN_TILE)
+        RIGHT(pack)(args, batch, n, columns, block->k, block->depth, (float *)panels);
 #if PRODUCT == BYTE_QUADS
     /* It takes what cancels the offset of a's bytes. */
     for (kg_int panel = 0; panel * VECTORS * LANES < columns; panel++) {
@@ -70,10 +71,26 @@ INLINE struct fetch SCOPED(plan_next_block)(ARGS, struct job job, const struct S
     return SCOPED(plan_fetch)(args, job, KEEP_A, x, end, k, tiles);
 }
 
+/* With PACK_B_IN_TILE the first tile to use a panel packs it, which hides the copying behind the
+ * multiplying. Returns whether that has run the tile too. */
+INLINE int SCOPED(pack_in_tile)(ARGS, const struct SCOPED(block) * block, struct SCOPED(tile) * tile) {
+#if PACK_B_IN_TILE
+    if (tile->m > block->m)
+        return 0;
+    if (tile->rows == ROWS && tile->columns == VECTORS * LANES &&
+        RIGHT(is_straight)(args, tile->n, VECTORS * LANES)) {
+        tile->unpacked = RIGHT(place)(args, tile->batch, tile->n, block->k);
+        SCOPED(packing_tile)(args, tile);
+        return 1;
+    }
+    RIGHT(pack)(args, tile->batch, tile->n, tile->columns, block->k, block->depth, (float *)tile->b);
+#endif
+    return 0;
+}
+
 /* The tiles of rows [m, m_end) and columns [n, n_end), row after row. */
-INLINE void SCOPED(run_strip)(ARGS, struct SCOPED(tile) * tile, const char *a, const char *b,
-                              kg_int m, kg_int m_end, kg_int n, kg_int n_end, struct fetch strip,
-                              struct fetch *block) {
+INLINE void SCOPED(run_strip)(ARGS, const struct SCOPED(block) * block, struct SCOPED(tile) * tile, const char *a, const char *b,
+                              kg_int m, kg_int m_end, kg_int n, kg_int n_end, struct fetch next_strip, struct fetch *next_block) {
     vf32 *sums = tile->sums;
     for (kg_int i = m; i < m_end; i += ROWS, a += A_TILE_BYTES) {
         const char *panel = b;
@@ -85,10 +102,11 @@ INLINE void SCOPED(run_strip)(ARGS, struct SCOPED(tile) * tile, const char *a, c
             tile->rows = least(ROWS, m_end - i);
             tile->columns = least(VECTORS * LANES, n_end - j);
             if (KEEP_A ? FETCH_B : FETCH_A)
-                fetch_some(&strip);
+                fetch_some(&next_strip);
             if (KEEP_A ? FETCH_A : FETCH_B)
-                fetch_some(block);
-            SCOPED(any_tile)(args, tile);
+                fetch_some(next_block);
+            if (!SCOPED(pack_in_tile)(args, block, tile))
+                SCOPED(any_tile)(args, tile);
             if (!ONE_BLOCK_OF_K)
                 tile->sums = sums += ROWS * VECTORS;
         }
@@ -105,25 +123,27 @@ INLINE void SCOPED(run_block)(ARGS, struct job job, const struct SCOPED(block) *
     tile.is_last = block->k + block->depth == job.k_end;
     kg_int down = CEIL_DIV(block->m_end - block->m, ROWS);
     kg_int across = CEIL_DIV(block->n_end - block->n, VECTORS * LANES);
-    struct fetch next_block = SCOPED(plan_next_block)(args, job, block, down * across);
+    struct fetch next_block = {0}, next = {0};
+    if (KEEP_A ? FETCH_A : FETCH_B)
+        next_block = SCOPED(plan_next_block)(args, job, block, down * across);
 #if KEEP_A
     const char *a = SCOPED(ready_a)(args, job.batch, block, block->m, block->m_end - block->m);
     for (kg_int n = block->n; n < block->n_end; n += VECTORS * LANES) {
         kg_int end = least(n + VECTORS * LANES, block->n_end);
         const char *b = SCOPED(ready_b)(args, job.batch, block, n, end - n);
-        struct fetch next = SCOPED(plan_fetch)(
-            args, job, 0, end, least(end + VECTORS * LANES, block->n_end), block->k, down);
-        SCOPED(run_strip)(args, &tile, a, b, block->m, block->m_end, n, end, next, &next_block);
+        if (FETCH_B)
+            next = SCOPED(plan_fetch)(args, job, 0, end, least(end + VECTORS * LANES, block->n_end), block->k, down);
+        SCOPED(run_strip)(args, block, &tile, a, b, block->m, block->m_end, n, end, next, &next_block);
     }
 #else
     const char *b = SCOPED(ready_b)(args, job.batch, block, block->n, block->n_end - block->n);
     for (kg_int m = block->m; m < block->m_end; m += STRIP_ROWS) {
         kg_int end = least(m + STRIP_ROWS, block->m_end);
         const char *a = SCOPED(ready_a)(args, job.batch, block, m, end - m);
-        struct fetch next =
-            SCOPED(plan_fetch)(args, job, 1, end, least(end + STRIP_ROWS, block->m_end), block->k,
+        if (FETCH_A)
+            next = SCOPED(plan_fetch)(args, job, 1, end, least(end + STRIP_ROWS, block->m_end), block->k,
                                STRIP_ROWS / ROWS * across);
-        SCOPED(run_strip)(args, &tile, a, b, m, end, block->n, block->n_end, next, &next_block);
+        SCOPED(run_strip)(args, block, &tile, a, b, m, end, block->n, block->n_end, next, &next_block);
     }
 #endif
 }

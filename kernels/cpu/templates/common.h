@@ -3,6 +3,7 @@
 #define BELOW(value, limit) ((unsigned long long)(value) < (unsigned long long)(limit))
 #define CEIL_DIV(a, b) KG_DIV((a) + (b)-1, b)
 #define LINE_BYTES 64
+#define STEPS_AHEAD 16 /* of k, which is about the time that the last cache takes to answer */
 
 /* Takes a copy, which can live in registers although `square` was filled by a loop. */
 INLINE void store_transposed(float *to, kg_int stride, const vf32 square[LANES]) {
@@ -56,5 +57,4 @@ struct job {
     kg_int batch, slice, m, m_end, n, n_end, k, k_end;
 };
 
-#define PRAGMA(text) _Pragma(#text)
-#define UNROLLED_BY(count) PRAGMA(GCC unroll count)
+

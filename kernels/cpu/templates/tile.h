@@ -6,6 +6,7 @@
 struct SCOPED(tile) {
     const char *a; /* words, or with INDIRECT the table of where its rows begin */
     const char *b;
+    const char *unpacked; /* where a tile that packs b as it goes reads it */
     vf32 *sums;
     kg_int batch, slice, m, n, steps;
     int rows, columns, is_first, is_last;
@@ -16,31 +17,57 @@ INLINE kg_int SCOPED(column)(ARGS, int v, int columns) {
     return N_SIZE < LANES ? 0 : least(v * LANES, columns - LANES);
 }
 
-/* Returns where b has got to. */
+/* One step of k. With `packs`, it reads `unpacked` and writes b. */
+INLINE void SCOPED(step)(ARGS, vf32 sums[ROWS][VECTORS], const char *const a[ROWS], kg_int k,
+                         const char *b, int height, int width, int columns, int packs,
+                         const char *unpacked) {
+    vf32 right[VECTORS];
+    UNROLLED for (int v = 0; v < width; v++) {
+#if PACK_B_IN_TILE
+        if (packs) {
+            const char *from = AT(unpacked + k * B_STEP_BYTES, v * LANES, B_TYPE);
+            if (v * LANES * SIZE_OF(B_TYPE) % LINE_BYTES == 0)
+                __builtin_prefetch(from + STEPS_AHEAD * B_STEP_BYTES);
+            ((vf32 *)b)[v] = right[v] = load(from, B_TYPE);
+            continue;
+        }
+#endif
+        right[v] = PACK_B ? ((const vf32 *)b)[v]
+                          : load(AT(b, SCOPED(column)(args, v, columns), B_TYPE), B_TYPE);
+    }
+#if PREFETCH
+    const int bytes = width * LANES * (PACK_B ? 4 : SIZE_OF(B_TYPE));
+    UNROLLED for (int line = 0; line < bytes; line += LINE_BYTES) {
+        __builtin_prefetch(b + PREFETCH + line);
+    }
+#endif
+    UNROLLED for (int r = 0; r < height; r++) {
+        const float *word = (const float *)(a[r] + k * A_STEP_BYTES);
+        vf32 left = splat(*word);
+        UNROLLED for (int v = 0; v < width; v++) {
+            sums[r][v] = width == 1 ? multiply_add_word(sums[r][v], word, right[v])
+                                    : multiply_add(sums[r][v], left, right[v]);
+        }
+    }
+}
+
+/* Returns where b has got to. Only whole tiles are worth the time that unrolling takes to compile. */
 INLINE const char *SCOPED(multiply)(ARGS, vf32 sums[ROWS][VECTORS], const char *const a[ROWS],
-                                    const char *b, kg_int steps, int height, int width,
-                                    int columns) {
+                                    const char *b, kg_int steps, int height, int width, int columns,
+                                    int packs, const char *unpacked) {
     const kg_int b_step = PACK_B ? VECTORS * sizeof(vf32) : B_STEP_BYTES;
-    const int b_bytes = width * LANES * (PACK_B ? 4 : SIZE_OF(B_TYPE));
+    kg_int k = 0;
     if (steps < 1)
         __builtin_unreachable();
-    UNROLLED_BY(UNROLL) for (kg_int k = 0; k < steps; k++, b += b_step) {
-        vf32 right[VECTORS];
-        UNROLLED for (int v = 0; v < width; v++) {
-            right[v] = PACK_B ? ((const vf32 *)b)[v]
-                              : load(AT(b, SCOPED(column)(args, v, columns), B_TYPE), B_TYPE);
-            }
-        UNROLLED for (int line = 0; line < (PREFETCH ? b_bytes : 0); line += LINE_BYTES) {
-            __builtin_prefetch(b + PREFETCH + line);
-        }
-        UNROLLED for (int r = 0; r < height; r++) {
-            const float *word = (const float *)(a[r] + k * A_STEP_BYTES);
-            vf32 left = splat(*word);
-            UNROLLED for (int v = 0; v < width; v++) {
-                sums[r][v] = width == 1 ? multiply_add_word(sums[r][v], word, right[v])
-                                        : multiply_add(sums[r][v], left, right[v]);
+    if (UNROLL > 1 && height == ROWS && width == VECTORS && !packs) {
+        ROLLED for (; k + UNROLL <= steps;) {
+            UNROLLED for (int turn = 0; turn < UNROLL; turn++, k++, b += b_step) {
+                SCOPED(step)(args, sums, a, k, b, height, width, columns, 0, b);
             }
         }
+    }
+    ROLLED for (; k < steps; k++, b += b_step) {
+        SCOPED(step)(args, sums, a, k, b, height, width, columns, packs, unpacked);
     }
     return b;
 }
@@ -57,10 +84,9 @@ NOINLINE void SCOPED(deliver_tile)(ARGS, const struct SCOPED(tile) * tile, const
 
 /* `height` rows and `width` vectors of registers, of which `rows` and `columns` are wanted. */
 INLINE void SCOPED(run_tile)(ARGS, const struct SCOPED(tile) * tile, int height, int width,
-                             int rows, int columns) {
+                             int rows, int columns, int packs) {
     const kg_int batch = tile->batch, m = tile->m, n = tile->n + SCOPED(column)(args, 0, columns);
     const int is_last = ONE_BLOCK_OF_K || tile->is_last;
-    const int puts = is_last && ACTIVATION <= KG_RELU && RESULT(can_put)(args, tile->n, columns);
     if (PREFETCH_OUT && is_last)
         ROLLED for (int r = 0; r < rows; r++) {
             const char *out = RESULT(out)(args, batch, m + r, n);
@@ -85,16 +111,16 @@ INLINE void SCOPED(run_tile)(ARGS, const struct SCOPED(tile) * tile, int height,
             continue;
         }
         UNROLLED for (int r = 0; r < height; r++) a[r] = table[r];
-        b = SCOPED(multiply)(args, sums, a, b, SEGMENT, height, width, columns);
+        b = SCOPED(multiply)(args, sums, a, b, SEGMENT, height, width, columns, 0, b);
     }
 #else
     UNROLLED for (int r = 0; r < height; r++) a[r] = tile->a + least(r, rows - 1) * A_ROW_BYTES;
-    SCOPED(multiply)(args, sums, a, b, steps, height, width, columns);
+    SCOPED(multiply)(args, sums, a, b, steps, height, width, columns, packs, packs ? tile->unpacked : b);
 #endif
 
     if (!ONE_BLOCK_OF_K && !tile->is_first)
         EACH_SUM sums[r][v] = add_sums(sums[r][v], tile->sums[r * VECTORS + v]);
-    if (puts) {
+    if (PUTS && is_last && (ALWAYS_PUTS || RESULT(can_put)(args, tile->n, columns))) {
         EACH_SUM if (r < rows && v * LANES < columns) {
             kg_int skip = SCOPED(column)(args, v, columns) - SCOPED(column)(args, 0, columns);
             RESULT(put)(args, sums[r][v], batch, m + r, n, skip);
@@ -104,7 +130,7 @@ INLINE void SCOPED(run_tile)(ARGS, const struct SCOPED(tile) * tile, int height,
     vf32 *later = is_last ? spilled : tile->sums;
     EACH_SUM later[r * VECTORS + v] = sums[r][v];
 #undef EACH_SUM
-    if (is_last)
+    if (!ALWAYS_PUTS && is_last)
         SCOPED(deliver_tile)(args, tile, spilled);
 }
 
@@ -113,7 +139,7 @@ INLINE void SCOPED(run_tile)(ARGS, const struct SCOPED(tile) * tile, int height,
  linkage void SCOPED(name)(ARGS, const struct SCOPED(tile) * tile) {            \
         SCOPED(run_tile)                                                            \
         (args, tile, height, (breadth + LANES - 1) / LANES,                         \
-         EXACT_EDGES ? height : tile->rows, EXACT_EDGES ? breadth : tile->columns); \
+         EXACT_EDGES ? height : tile->rows, EXACT_EDGES ? breadth : tile->columns, 0); \
     }
 #if STEPS && STEPS <= 32
 TILE_OF(INLINE, whole_tile, ROWS, VECTORS *LANES)
@@ -125,15 +151,21 @@ TILE_OF(NOINLINE, right_tile, ROWS, EDGE_COLUMNS)
 TILE_OF(NOINLINE, corner_tile, EDGE_ROWS, EDGE_COLUMNS)
 #undef TILE_OF
 
+#if PACK_B_IN_TILE
+NOINLINE void SCOPED(packing_tile)(ARGS, const struct SCOPED(tile) * tile) {
+    SCOPED(run_tile)(args, tile, ROWS, VECTORS, ROWS, VECTORS * LANES, 1);
+}
+#endif
+
 INLINE void SCOPED(any_tile)(ARGS, const struct SCOPED(tile) * tile) {
-    int is_bottom = EDGE_ROWS && (tile->rows <= EDGE_ROWS || (EXACT_EDGES && M_SIZE < ROWS));
-    int is_right = EDGE_COLUMNS &&
-                   (tile->columns <= EDGE_COLUMNS || (EXACT_EDGES && N_SIZE < VECTORS * LANES));
-    if (is_bottom && is_right && EXACT_EDGES)
+    int is_bottom = tile->rows <= EDGE_ROWS || (EXACT_EDGES && M_SIZE < ROWS);
+    int is_right = tile->columns <= EDGE_COLUMNS || (EXACT_EDGES && N_SIZE < VECTORS * LANES);
+    /* The constants come first, so that tiles which are never run are not compiled. */
+    if (EXACT_EDGES && EDGE_ROWS && EDGE_COLUMNS && is_bottom && is_right)
         SCOPED(corner_tile)(args, tile);
-    else if (is_bottom)
+    else if (EDGE_ROWS && is_bottom)
         SCOPED(bottom_tile)(args, tile);
-    else if (is_right)
+    else if (EDGE_COLUMNS && is_right)
         SCOPED(right_tile)(args, tile);
     else
         SCOPED(whole_tile)(args, tile);
