@@ -9,7 +9,7 @@
 extern const char kg_template_cpu_dot[];
 
 enum { SWAP, ROWS, COLUMNS, PREFETCH, PARTS, SPLIT_M, SPLIT_N, SPLIT_K, PARAMETERS };
-enum { MAX_SIDE = 8, FEW_ROWS = 32, MAX_PARTIAL_BYTES = 1 << 30 };
+enum { MAX_SIDE = 8, FEW_ROWS = 32 };
 
 static const kg_parameter parameters[PARAMETERS] = {
     [SWAP] = {"swap", 0, 1, 0},
@@ -62,7 +62,7 @@ static bool fits(const kg_task *task, const int32_t values[]) {
     int spare = splits_words(task) ? operands + 1 : product_of(task) == KG_INT_PAIRS;
     return values[ROWS] * values[COLUMNS] + operands + spare <= isa->registers &&
            values[COLUMNS] <= isa->lanes && values[PARTS] <= kg_max(task->target.units, 1) &&
-           kg_partial_bytes(&shape, &split) <= MAX_PARTIAL_BYTES;
+           kg_partial_bytes(&shape, &split) <= KG_MAX_SCRATCH_BYTES;
 }
 
 static double step_cycles(const kg_task *task, double rows, double columns) {

@@ -122,8 +122,8 @@ static void emit_sweep(kg_source *source, const kg_contraction *alone, int64_t c
         kg_source_print(source, "(K_EXTENT%d - K_DIGIT%d(i))\n", chosen.digit, chosen.digit);
     const char *const names[] = {"SWEEP_BOUND0_STEP", "SWEEP_BOUND1_STEP", "SWEEP_BOUND2_STEP"};
     for (int i = 0; i < KG_MAX_BOUNDS; i++)
-        kg_emit_size_or_zero(source, chosen.axis < 0 ? 0 : view->bounds[i].position.steps[chosen.axis],
-                             names[i]);
+        kg_emit_size_or_zero(
+            source, chosen.axis < 0 ? 0 : view->bounds[i].position.steps[chosen.axis], names[i]);
 }
 
 static bool needs_wide_positions(const kg_contraction *alone) {

@@ -58,7 +58,7 @@ typedef struct {
 kg_split kg_split_of(const kg_shape *shape, const int32_t wanted[KG_INDICES],
                      const int64_t units[KG_INDICES]);
 
-enum { KG_MAX_SPLITS = 12 };
+enum { KG_MAX_SPLITS = 12, KG_MAX_SCRATCH_BYTES = 64 << 20 };
 
 /* The values of `wanted` worth trying, given the tile's size; returns how many. */
 int kg_list_splits(const kg_task *task, const kg_shape *shape, int64_t rows, int64_t columns,

@@ -6,7 +6,7 @@
 
 extern const char kg_template_cpu_tile[], kg_template_cpu_blocks[];
 
-enum { LARGEST_BLOCK = 1 << 24, LINE_BYTES = 64, STRIP_ROWS = 48, MAX_WORKSPACE = 1 << 30 };
+enum { LARGEST_BLOCK = 1 << 24, LINE_BYTES = 64, STRIP_ROWS = 48 };
 
 static const kg_parameter parameters[TILED_PARAMETERS] = {
     [TILED_SWAP] = {"swap", 0, 1, 0},
@@ -180,8 +180,8 @@ static bool fits(const kg_task *task, const int32_t values[]) {
         if (shape.k == 0)
             continue;
         kg_cpu_tiled tiled = kg_cpu_tiled_of(task, &shape, values);
-        if (scratch_of(&tiled).bytes > MAX_WORKSPACE / 16 ||
-            kg_partial_bytes(&shape, &tiled.split) > MAX_WORKSPACE)
+        if (scratch_of(&tiled).bytes > KG_MAX_SCRATCH_BYTES ||
+            kg_partial_bytes(&shape, &tiled.split) > KG_MAX_SCRATCH_BYTES)
             return false;
     }
     return true;
@@ -235,9 +235,10 @@ static void emit_fetch(kg_source *source, const kg_side *side, bool wanted, char
     const kg_walk *along = way == KG_FETCH_ALONG_K ? &side->k : &side->x;
     const kg_walk *across = way == KG_FETCH_ALONG_K ? &side->x : &side->k;
     kg_source_define(source, way, "FETCH_%c", name);
-    kg_source_define(source, way ? along->step * kg_dtype_size(side->dtype) : 0, "FETCH_%c_STEP", name);
+    kg_source_define(source, way ? along->step * kg_dtype_size(side->dtype) : 0, "FETCH_%c_STEP",
+                     name);
     kg_emit_size_or_zero(source, way ? across->step * kg_dtype_size(side->dtype) : 0,
- name == 'A' ? "FETCH_A_STRIDE" : "FETCH_B_STRIDE");
+                         name == 'A' ? "FETCH_A_STRIDE" : "FETCH_B_STRIDE");
 }
 
 /* The steps in a block of k where all blocks have as many, and otherwise 0. */

@@ -113,13 +113,16 @@ static double reuse_cycles(const kg_task *task, const kg_cpu_tiled *tiled, const
     }
     double b_tile = cache_use(depth, columns * b_size, b_stride);
     double b_block = cache_use(depth, block_n * b_size, b_stride);
-    double a_reach = tiled->keep_a ? a_block + depth * columns * b_size : a_tile + fmin(b_tile, 4 * a_tile) / 2;
-    double b_reach = tiled->keep_a ? (depth > 32 ? 1.25 * (b_tile + a_tile) : b_tile) : b_block + a_tile;
+    double a_reach =
+        tiled->keep_a ? a_block + depth * columns * b_size : a_tile + fmin(b_tile, 4 * a_tile) / 2;
+    double b_reach =
+        tiled->keep_a ? (depth > 32 ? 1.25 * (b_tile + a_tile) : b_tile) : b_block + a_tile;
 
     /* Short streams of a's rows, and b's rows far apart, are not prefetched as a panel is. */
     double first = (double)kg_cpu_cache_bytes(&task->target, 1), cycles = 0;
     if (a_reach > first && work->n > columns)
-        cycles += kg_cpu_memory_cycles(&task->target, a_bytes, 1.5 * a_reach) * (1.5 + 256 / fmax(depth, 128));
+        cycles += kg_cpu_memory_cycles(&task->target, a_bytes, 1.5 * a_reach) *
+                  (1.5 + 256 / fmax(depth, 128));
     if (b_reach > first && work->m > rows)
         cycles += kg_cpu_memory_cycles(&task->target, columns * b_size, 1.5 * b_reach) *
                   (llabs(b_stride) > 8 * LINE_BYTES ? 2 : 0.5);
@@ -173,7 +176,7 @@ static void add_operand(const kg_task *task, const kg_cpu_tiled *tiled, const in
     } else if (packed && is_a == tiled->keep_a) {
         /* A block that is kept is written out to the second cache. */
         packing += kg_cpu_memory_cycles(&task->target, 4 * count / tiled->group,
- (double)kg_cpu_cache_bytes(&task->target, 2));
+                                        (double)kg_cpu_cache_bytes(&task->target, 2));
     }
     if (values[is_a ? TILED_FETCH_A : TILED_FETCH_B] && kg_fetch_of(side) != KG_NO_FETCH) {
         hidden = fmax(hidden, other_tiles > 4 ? 0.8 : 0);

@@ -42,19 +42,18 @@ static void propose_hints(search *s) {
         int32_t unroll, prefetch;
         bool out, a, b;
     } hints[] = {{1, 256, true, true, true},
- {1, 0, false, false, false},
+                 {1, 0, false, false, false},
                  {2, 0, false, false, true},
                  {2, 512, true, true, false}};
     int32_t *values = s->values;
     bool generic = s->task->generic, streams = !values[TILED_PACK_B] && values[TILED_KEEP_A];
     for (int i = 0; i < (generic || s->is_second_choice ? 1 : KG_COUNT(hints)); i++) {
-        bool prefetches = streams ? (generic ? s->shape.m > 1 : !is_small(s)) : i > 0 && values[TILED_PACK_B];
+        bool prefetches =
+            streams ? (generic ? s->shape.m > 1 : !is_small(s)) : i > 0 && values[TILED_PACK_B];
         values[TILED_UNROLL] = hints[i].unroll;
         values[TILED_PREFETCH] = prefetches ? hints[i].prefetch : 0;
-        values[TILED_PREFETCH_OUT] =
-            hints[i].out && !generic && !is_small(s);
-        values[TILED_FETCH_A] =
-            hints[i].a && is_far(s, &s->shape.a, s->shape.m);
+        values[TILED_PREFETCH_OUT] = hints[i].out && !generic && !is_small(s);
+        values[TILED_FETCH_A] = hints[i].a && is_far(s, &s->shape.a, s->shape.m);
         values[TILED_FETCH_B] =
             hints[i].b && values[TILED_PACK_B] && is_far(s, &s->shape.b, s->shape.n);
         kg_propose(s->proposals, values);
@@ -100,7 +99,8 @@ static void propose_blocks(search *s) {
     for (int i = 0; i < depths.count; i++) {
         int64_t depth = depths.values[i];
         int64_t bytes = 4 * kg_ceil_div(depth, kg_product_group(s->product));
-        for (int share = 2; share <= (s->task->generic || s->is_second_choice ? 2 : 8); share *= 2) {
+        for (int share = 2; share <= (s->task->generic || s->is_second_choice ? 2 : 8);
+             share *= 2) {
             int64_t kept = kg_min(kg_max(cache(s, 2) / share / bytes, 1), length);
             int64_t waiting = depth <= 32 ? cache(s, 2) / 4 : WAITING_BYTES;
             propose_block(s, kept, kg_max(waiting / 4 / kept, 1), depth);

@@ -120,9 +120,8 @@ static void offsets_past_32_bits_are_right(void **state) {
         "'op':'gemm','m':3,'n':5,'k':40,'a_strides':[2200000000,1],'b_strides':[1,1100000000]",
         "'op':'conv','input':[3,2,9,9],'filter':[5,2,3,3],'padding':[[1,1],[1,1]],"
         "'input_strides':[1500000000,2200000000,9,1]",
-        /* A position that wraps at 32 bits would fall inside the image. */
-        "'op':'conv','input':[2,3,20],'filter':[9,3,3],'stride':[4294967296],"
-        "'padding':[[4294967296,4294967296]]"};
+        "'op':'conv','input':[2,3,20],'filter':[9,3,3],'dilation':[2147483647],"
+        "'padding':[[2147483647,2147483647]]"};
     for (uint64_t i = 0; i < 2 * (uint64_t)KG_COUNT(problems); i++) {
         uint64_t seed = i;
         kg_problem problem = problem_of("{'dtype':'f32',%s}", problems[i / 2]);
@@ -139,8 +138,9 @@ static void each_way_of_reading_is_right(void **state) {
     static const struct {
         const char *arch, *problem, *config;
     } cases[] = {
-        {"avx2", "'op':'conv','dtype':'f32','input':[2,32,7,7],'filter':[20,32,3,3],"
-                 "'padding':[[1,1],[1,1]],'layout':'nhwc'",
+        {"avx2",
+         "'op':'conv','dtype':'f32','input':[2,32,7,7],'filter':[20,32,3,3],"
+         "'padding':[[1,1],[1,1]],'layout':'nhwc'",
          "{\"pack_a\":0,\"block_k\":16,\"rows\":6}"},
         {"avx512", "'op':'conv','dtype':'f32','input':[3,40,7,7],'filter':[20,40,1,1],'bias':true",
          "{\"lanes\":16,\"swap\":1,\"pack_a\":0,\"pack_b\":2,\"block_k\":16,\"fetch_b\":1}"},
@@ -180,8 +180,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(random_gemms_are_right),
         cmocka_unit_test(random_convolutions_are_right),
         cmocka_unit_test(random_dot_products_are_right),
-cmocka_unit_test(offsets_past_32_bits_are_right),
-cmocka_unit_test(each_way_of_reading_is_right),
+        cmocka_unit_test(offsets_past_32_bits_are_right),
+        cmocka_unit_test(each_way_of_reading_is_right),
     };
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);

@@ -17,7 +17,8 @@ static kg_device *device;
 static _Alignas(64) uint16_t halves[COUNT];
 static _Alignas(64) float inputs[COUNT], results[COUNT];
 
-static void multiply_row(const char *arch, const char *keys, const void *one, void *row, void *out) {
+static void multiply_row(const char *arch, const char *keys, const void *one, void *row,
+                         void *out) {
     static kg_task task;
     kg_problem problem = problem_of("{'op':'gemm','m':1,'n':%d,'k':1,'align':1,%s}", COUNT, keys);
     kg_target target = emulate_level(device, arch, 1, "cc");
