@@ -166,11 +166,11 @@ static double pattern_factor(const kg_task *task, const design *d, const int32_t
     double columns = (double)kg_min(values[BLOCK_N], p->n);
     if (d->form == SPLIT || d->form == JOIN)
         return 1 + 0.02 * fabs(log2((d->form == SPLIT ? rows : columns) / 512));
-    double factor = 1 + 0.01 * values[ORDER_M];
+    double factor = 1 + 0.01 * (values[ORDER_M] == values[STREAM]);
     double lines = rows < (double)p->m ? LINE / (rows * run) : 0;
     /* Streamed lines leave a row at a time; otherwise each row of the input is a stream to follow.
      */
-    factor += values[STREAM] ? lines / 2 : 0.15 * lines * lines + 0.001 * rows;
+    factor += values[STREAM] ? lines : 0.15 * lines * lines + 0.001 * rows;
     factor += columns < (double)p->n ? LINE / 2.0 / (columns * run) : 0;
     factor += (values[STREAM] ? 0.1 : 0.03) * rows * columns * run /
               (double)kg_cpu_cache_bytes(&task->target, 1);
