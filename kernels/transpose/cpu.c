@@ -111,16 +111,25 @@ static kg_choices block_choices(const kg_permutation *p, int64_t extent, int low
     return choices;
 }
 
+static bool is_cached(const kg_task *task) {
+    return kg_problem_bytes(&task->problem) <= 0.8 * (double)kg_cpu_cache_bytes(&task->target, 3);
+}
+
 static void choose_blocks(const kg_task *task, const design *d, kg_choices choices[]) {
     const kg_permutation *p = &d->permutation;
     if (d->form == SPLIT || d->form == JOIN) {
         choices[d->form == SPLIT ? BLOCK_M : BLOCK_N] =
             task->generic ? KG_CHOICES(512) : KG_CHOICES(256, 512, 1024, 2048);
         choices[SWEEP_M] = KG_CHOICES(d->form == JOIN);
-    } else if (task->generic) {
-        int32_t length = d->form == RUNS ? 16 : 256 / p->element;
-        choices[BLOCK_M] = choices[BLOCK_N] = KG_CHOICES(length);
+    } else if (task->generic && d->form == RUNS) {
+        choices[BLOCK_M] = choices[BLOCK_N] = KG_CHOICES(16);
         choices[SWEEP_M] = KG_CHOICES(1);
+    } else if (task->generic) {
+        /* One block for what stays in cache, and one for streaming. */
+        bool cached = is_cached(task);
+        choices[BLOCK_M] = KG_CHOICES(cached ? 128 / p->element : 128);
+        choices[BLOCK_N] = KG_CHOICES((cached ? 1024 : 256) / p->element);
+        choices[ORDER_M] = choices[SWEEP_M] = KG_CHOICES(cached);
     } else {
         int step = d->form == RUNS ? 4 : 1;
         choices[BLOCK_M] = block_choices(p, p->m, LINE * step, 32 * LINE);
@@ -181,7 +190,7 @@ static double pattern_factor(const kg_task *task, const design *d, const int32_t
 static double memory_cycles(const kg_task *task, const int32_t values[]) {
     double bytes = kg_problem_bytes(&task->problem);
     int prefetches = __builtin_popcount(values[PREFETCH]);
-    if (bytes > 0.8 * (double)kg_cpu_cache_bytes(&task->target, 3))
+    if (!is_cached(task))
         return bytes / 2.5 * (values[STREAM] ? 0.7 : 1) * pow(0.85, prefetches);
     double rate = bytes > (double)kg_cpu_cache_bytes(&task->target, 2) ? 16 : 32;
     return bytes / rate * (values[STREAM] ? 1.8 : 1) * pow(1.15, prefetches);

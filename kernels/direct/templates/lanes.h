@@ -13,6 +13,9 @@ INLINE vf32 add_lanes(vf32 v) {
     return add_sums(v, SHUFFLE(v, v, NEIGHBOUR));
 }
 
+#define PRAGMA(text) _Pragma(#text)
+#define UNROLLED_BY(count) PRAGMA(GCC unroll count)
+
 #define IS_CONSTANT(value, wanted) (__builtin_constant_p(value) && (value) == (wanted))
 
 /* Where steps are arguments, a compiler would work out every place of a tile ahead of its short
