@@ -2,6 +2,7 @@
  * busiest sets the pace, and what a lone block cannot hide is its latency. The constants come from
  * the vendors' manuals and the compilers' output. They rank tilings; only the tuner times them. */
 #include "core/util.h"
+#include "kernels/gpu/helpers.h"
 #include "kernels/gpu/shape.h"
 
 #include <math.h>
@@ -199,7 +200,6 @@ static double prologue_cycles(const int32_t values[], const kg_tiled_shape *shap
 static double memory_bytes(const kg_task *task, const int32_t values[],
                            const kg_tiled_shape *shape) {
     const kg_gpu_arch *arch = kg_gpu_arch_of(&task->target);
-    const kg_view *views = shape->contraction.views;
     double rows = (double)shape->tiles[0], columns = (double)shape->tiles[1];
     double together = (double)task->target.units / arch->dies;
     double height = fmin(rows, fmax(values[KG_GROUP_M], together / columns));
@@ -207,28 +207,8 @@ static double memory_bytes(const kg_task *task, const int32_t values[],
     double scattered = values[KG_BY_DIE] || arch->dies == 1 ? 1 : 2;
     double passes[] = {fmin(columns, columns / width * scattered),
                        fmin(rows, rows / height * scattered)};
-    double bytes = 0;
-    for (int operand = KG_OUT; operand <= KG_C; operand++) {
-        double elements = views[operand].present;
-        for (int axis = 0; axis < shape->contraction.axis_count; axis++)
-            if (views[operand].offset.steps[axis] != 0)
-                elements *= (double)shape->contraction.axes[axis].extent;
-        double own =
-            fmin(elements, (double)views[operand].span) * kg_dtype_size(views[operand].dtype);
-        bool is_input = operand == KG_A || operand == KG_B;
-        double repeat = own > arch->l2_kib * 512.0 ? 0.3 : 0.02;
-        bytes += own * (is_input ? 1 + repeat * (passes[operand - KG_A] - 1) : 1);
-    }
-    return bytes / task->contraction_count + (double)shape->workspace_bytes / 2;
-}
-
-/* A launch that only streams bytes. */
-static double streaming_microseconds(const kg_task *task, double bytes, double latencies) {
-    kg_gpu_work work = {.blocks = 1,
-                        .threads = KG_HELPER_THREADS,
-                        .memory_bytes = bytes,
-                        .latency_cycles = latencies * KG_GPU_MEMORY_LATENCY};
-    return kg_gpu_microseconds(&task->target, &work);
+    return kg_gpu_memory_bytes(task, &shape->contraction, passes) +
+           (double)shape->workspace_bytes / 2;
 }
 
 static double box_latency(const kg_task *task, const int32_t values[], const kg_tiled_shape *shape,
@@ -285,11 +265,11 @@ double kg_tiled_microseconds(const kg_task *task, const int32_t values[],
         /* Narrow loads also fill the queues sooner, with fewer bytes in flight. */
         total *= operand->vector * operand->size < 16 ? 1.03 : 1;
         if (operand->repack_axis >= 0)
-            total += streaming_microseconds(task, 2.5 * (double)operand->repack_bytes, 2);
+            total += kg_gpu_streaming_microseconds(task, 2.5 * (double)operand->repack_bytes, 2);
     }
     if (shape->splits > 1)
-        total += streaming_microseconds(task, (double)(shape->splits * shape->results) * 4,
-                                        1 + (double)shape->splits /
-                                                kg_tiled_reduce_ways(task, values, shape) / 8);
+        total += kg_gpu_streaming_microseconds(
+            task, (double)(shape->splits * shape->results) * 4,
+            1 + (double)shape->splits / kg_tiled_reduce_ways(task, values, shape) / 8);
     return total;
 }

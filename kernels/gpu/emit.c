@@ -2,12 +2,13 @@
 #include "core/util.h"
 #include "kernels/gpu/device.h"
 #include "kernels/gpu/epilogue.h"
+#include "kernels/gpu/helpers.h"
 #include "kernels/gpu/tile_layouts.h"
 #include "kernels/prelude.h"
 
 extern const char kg_template_gpu_transfer[], kg_template_gpu_cursor[], kg_template_gpu_operand[],
     kg_template_gpu_matrix[], kg_template_gpu_pipeline[], kg_template_gpu_tiled[],
-    kg_template_gpu_reduce[], kg_template_gpu_repack[];
+    kg_template_gpu_place[];
 
 typedef struct {
     const kg_task *task;
@@ -18,41 +19,6 @@ typedef struct {
 } emitter;
 
 static const char *const operand_names[] = {"A", "B"};
-
-static void add_launch(const emitter *state, const char *name, int scope, int64_t blocks,
-                       int threads, int64_t shared_bytes) {
-    kg_launch *launch = kg_source_launch(state->source, "kgen_%s_%d", name, scope);
-    launch->shared_bytes = shared_bytes;
-    if (!kg_gpu_fold(&state->task->target, blocks, threads, launch))
-        kg_source_fail(state->source, kg_fail(KGEN_LIMIT, "the grid does not fit the device"));
-}
-
-/* The copy is a contraction of its own, with the packed axis as n and the others as m. */
-static void write_repack(emitter *state, int which, int side) {
-    const kg_tiled_operand *operand = &state->shape.operands[side];
-    kg_contraction copy = state->task->contractions[which];
-    kg_tiled_orient(&copy);
-    kg_view view = copy.views[KG_A + side];
-    for (int other = 0; other < KG_OPERANDS; other++)
-        copy.views[other] = other == KG_A ? view : (kg_view){0};
-    for (int axis = 0; axis < copy.axis_count; axis++) {
-        copy.axes[axis].index = axis == operand->repack_axis ? KG_N : KG_M;
-        if (axis != operand->repack_axis && view.offset.steps[axis] == 0)
-            copy.axes[axis].extent = 1;
-    }
-    kg_contraction_simplify(&copy);
-
-    kg_source *source = state->source;
-    int scope = kg_source_begin_scope(source);
-    state->repack_offsets[side] = kg_source_workspace(source, operand->repack_bytes);
-    kg_prelude_indices(source, &copy);
-    kg_prelude_views(source, &copy);
-    kg_source_define(source, KG_HELPER_THREADS, "REPACK_THREADS");
-    kg_source_size(source, state->repack_offsets[side], "REPACK_OFFSET");
-    kg_source_append(source, kg_template_gpu_repack);
-    add_launch(state, "repack", scope, kg_ceil_div(operand->repack_bytes / 16, KG_HELPER_THREADS),
-               KG_HELPER_THREADS, 0);
-}
 
 /* Prints {step, ..} over the box's axes. */
 static void write_box_steps(const emitter *state, const kg_affine *affine) {
@@ -260,17 +226,6 @@ static void write_constants(const emitter *state) {
         kg_source_define(state->source, 1, "SPLITS");
 }
 
-static void write_reduce(const emitter *state, int scope) {
-    const kg_tiled_shape *shape = &state->shape;
-    int ways = kg_tiled_reduce_ways(state->task, state->values, shape);
-    kg_source_define(state->source, KG_HELPER_THREADS, "REDUCE_THREADS");
-    kg_source_define(state->source, ways, "REDUCE_WAYS");
-    kg_source_append(state->source, kg_template_gpu_reduce);
-    add_launch(state, "reduce", scope,
-               kg_ceil_div(shape->results / shape->out_vector, KG_HELPER_THREADS / ways),
-               KG_HELPER_THREADS, ways > 1 ? KG_HELPER_THREADS * shape->out_vector * 4 : 0);
-}
-
 /* The views' own macros leave k to the box. */
 static void write_views(const emitter *state) {
     kg_contraction views = state->shape.contraction;
@@ -297,7 +252,9 @@ static void write_contraction(emitter *state, int which) {
     kg_source *source = state->source;
     for (int side = 0; side < 2; side++)
         if (shape->operands[side].repack_axis >= 0)
-            write_repack(state, which, side);
+            state->repack_offsets[side] =
+                kg_gpu_repack(source, state->task, which, side, shape->operands[side].repack_axis,
+                              shape->operands[side].repack_bytes);
 
     int scope = kg_source_begin_scope(source);
     kg_source_append(source, "namespace SCOPED(contraction) {\n");
@@ -315,12 +272,15 @@ static void write_contraction(emitter *state, int which) {
     if (shape->splits > 1)
         kg_source_size(source, kg_source_workspace(source, shape->splits * shape->results * 4),
                        "PARTIALS_OFFSET");
+    kg_source_append(source, kg_template_gpu_place);
     kg_source_append(source, kg_template_gpu_tiled);
     int teams = state->values[KG_TEAMS];
-    add_launch(state, "tiled", scope, kg_ceil_div(shape->items, teams), teams * shape->threads,
-               teams * shape->team_bytes);
+    kg_gpu_add_launch(source, &state->task->target, "tiled", scope,
+                      kg_ceil_div(shape->items, teams), teams * shape->threads,
+                      teams * shape->team_bytes);
     if (shape->splits > 1)
-        write_reduce(state, scope);
+        kg_gpu_reduce(source, &state->task->target, scope, shape->results / shape->out_vector,
+                      shape->out_vector, kg_tiled_reduce_ways(state->task, state->values, shape));
     kg_source_append(source, "}\n");
     kg_source_end_scope(source);
 }

@@ -1,6 +1,7 @@
 /* Decides how an operand of the tiled kernel gets from global to shared memory. */
 #include "core/util.h"
 #include "kernels/gpu/epilogue.h"
+#include "kernels/gpu/helpers.h"
 #include "kernels/gpu/shape.h"
 
 #include <math.h>
@@ -23,17 +24,8 @@ static void repack(kg_tiled_shape *shape, int side) {
     int inner = kg_contraction_inner_axis(contraction, KG_M + side);
     if (inner < 0 || view->offset.steps[inner] != 1)
         inner = shape->box_axis[0];
-    view->span = kg_round_up(contraction->axes[inner].extent, 16 / operand->size);
-    for (int axis = contraction->axis_count; axis-- > 0;) {
-        if (axis != inner && view->offset.steps[axis] != 0) {
-            view->offset.steps[axis] = view->span;
-            view->span *= contraction->axes[axis].extent;
-        }
-    }
-    view->offset.steps[inner] = 1;
-    view->offset.base = 0;
     operand->repack_axis = inner;
-    operand->repack_bytes = view->span * operand->size;
+    operand->repack_bytes = kg_gpu_repack_view(contraction, side, inner);
 }
 
 /* Returns the axis that lanes run along, or -1. */
