@@ -2,6 +2,9 @@
  * one that the CUDA runtime, and so every framework, uses. */
 #include "device/gpu.h"
 
+#include "core/util.h"
+
+#include <dlfcn.h>
 #include <stdio.h>
 
 #define TWIN(name, hip_name, cuda_name, ...) {#cuda_name, offsetof(kg_runtime, name)},
@@ -33,6 +36,7 @@ static kgen_status cuda_describe_arch(const kg_gpu *gpu, kg_target *target) {
 }
 
 static int cuda_attach(kg_gpu *gpu) {
+    *(void **)&gpu->encode_map = dlsym(gpu->runtime->library, "cuTensorMapEncodeTiled");
     return gpu->runtime->cuda.context_retain(&gpu->context, gpu->handle);
 }
 
@@ -55,6 +59,26 @@ static int cuda_allow_shared(const kg_gpu *gpu, void *function, int bytes) {
     if (bytes == 0)
         return 0;
     return gpu->runtime->cuda.function_set(function, KG_CUDA_MAX_DYNAMIC_SHARED, bytes);
+}
+
+int kg_cuda_encode_map(const kg_gpu *gpu, const kg_tensor_map *map, const kg_arguments *arguments,
+                       kg_encoded_map *encoded) {
+    if (!gpu->encode_map)
+        return KG_CUDA_NOT_SUPPORTED;
+    uint64_t shape[KG_MAX_MAP_RANK], strides[KG_MAX_MAP_RANK];
+    unsigned box[KG_MAX_MAP_RANK], steps[KG_MAX_MAP_RANK];
+    for (int axis = 0; axis < map->rank; axis++) {
+        shape[axis] = (uint64_t)map->shape[axis];
+        strides[axis] = (uint64_t)map->strides[axis];
+        box[axis] = (unsigned)map->box[axis];
+        steps[axis] = 1;
+    }
+    char *pointer =
+        map->operand == KG_IN_WORKSPACE ? arguments->workspace : arguments->operands[map->operand];
+    /* The driver numbers both unsigned types and swizzles by the logarithm of their size. */
+    return gpu->encode_map(encoded, kg_log2(map->strides[0]), (unsigned)map->rank,
+                           pointer + map->offset, shape, strides + 1, box, steps, 0,
+                           kg_log2(map->swizzle_bytes / 16), KG_CUDA_PROMOTE_128_BYTES, 0);
 }
 
 const kg_vendor kg_cuda_vendor = {

@@ -101,7 +101,8 @@ kgen_status kg_executable_create(kg_device *device, kg_module *module, const kg_
     *executable = NULL;
     size_t steps_bytes = (size_t)plan->launch_count * sizeof(kg_step);
     size_t sizes_bytes = (size_t)plan->size_count * sizeof(int64_t);
-    kg_executable *made = malloc(sizeof *made + steps_bytes + sizes_bytes);
+    size_t maps_bytes = (size_t)plan->map_count * sizeof(kg_tensor_map);
+    kg_executable *made = malloc(sizeof *made + steps_bytes + sizes_bytes + maps_bytes);
     if (!made)
         return kg_fail_memory();
     made->device = device;
@@ -109,6 +110,9 @@ kgen_status kg_executable_create(kg_device *device, kg_module *module, const kg_
     made->size_count = plan->size_count;
     made->sizes = (int64_t *)(made->steps + made->step_count);
     memcpy(made->sizes, plan->sizes, sizes_bytes);
+    made->map_count = plan->map_count;
+    made->maps = (kg_tensor_map *)(made->sizes + made->size_count);
+    memcpy(made->maps, plan->maps, maps_bytes);
 
     kgen_status status = KGEN_OK;
     for (int i = 0; i < plan->launch_count && status == KGEN_OK; i++)

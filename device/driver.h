@@ -34,8 +34,9 @@ typedef struct {
 
 struct kg_executable {
     kg_device *device;
-    int step_count, size_count;
+    int step_count, size_count, map_count;
     int64_t *sizes;
+    kg_tensor_map *maps;
     kg_step steps[];
 };
 

@@ -91,9 +91,8 @@ static kgen_status gpu_prepare(kg_device *device, void *handle, const kg_launch 
     return status == KGEN_OK ? status : kg_fail_within(status, "%s", launch->symbol);
 }
 
-static int launch_step(const kg_runtime *runtime, const kg_step *step, kg_arguments *arguments,
+static int launch_step(const kg_runtime *runtime, const kg_step *step, void *parameters[],
                        void *stream) {
-    void *parameters[] = {arguments}; /* the runtime copies as much as the kernel declares */
     return runtime->launch(step->entry, step->grid[0], step->grid[1], step->grid[2], step->block[0],
                            step->block[1], step->block[2], step->shared_bytes, stream, parameters,
                            NULL);
@@ -104,9 +103,13 @@ static kgen_status gpu_run(const kg_executable *executable, kg_arguments *argume
     const kg_gpu *gpu = (kg_gpu *)executable->device;
     kg_current before;
     KG_TRY(kg_gpu_enter(gpu, &before));
+    kg_encoded_map maps[KG_MAX_TENSOR_MAPS];
+    void *parameters[] = {arguments, maps}; /* the runtime copies as much as a kernel declares */
     int error = 0;
+    for (int i = 0; i < executable->map_count && !error; i++)
+        error = kg_cuda_encode_map(gpu, &executable->maps[i], arguments, &maps[i]);
     for (int i = 0; i < executable->step_count && !error; i++)
-        error = launch_step(gpu->runtime, &executable->steps[i], arguments, route->stream);
+        error = launch_step(gpu->runtime, &executable->steps[i], parameters, route->stream);
     return kg_gpu_leave(gpu, &before, error, "launch the kernel");
 }
 

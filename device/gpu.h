@@ -33,8 +33,9 @@ typedef struct {
     kg_device base;
     const kg_runtime *runtime;
     int ordinal, handle;
-    void *context;   /* CUDA's primary context */
-    void *events[2]; /* the testbed's timer */
+    void *context;                    /* CUDA's primary context */
+    void *events[2];                  /* the testbed's timer */
+    KG_CUDA_12_CALLS(KG_CALL_POINTER) /* NULL where the driver has none */
 } kg_gpu;
 
 /* What was current on this thread before a call of ours. */
@@ -62,6 +63,14 @@ struct kg_vendor {
 };
 
 extern const kg_vendor kg_hip_vendor, kg_cuda_vendor;
+
+typedef struct {
+    _Alignas(KG_CUDA_MAP_BYTES) char bytes[KG_CUDA_MAP_BYTES];
+} kg_encoded_map;
+
+/* Points a tensor map at one launch's operands. The driver only fills in the bytes. */
+int kg_cuda_encode_map(const kg_gpu *gpu, const kg_tensor_map *map, const kg_arguments *arguments,
+                       kg_encoded_map *encoded);
 
 /* The runtime that this process has loaded, or else the first one found. */
 kgen_status kg_runtime_get(kg_backend backend, const kg_runtime **runtime);

@@ -6,6 +6,7 @@
 #define KG_DEVICE_VENDOR_API_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 /* clang-format off */
 
@@ -57,6 +58,13 @@
     X(set_context, cuCtxSetCurrent, (void *context)) \
     X(function_set, cuFuncSetAttribute, (void *function, int attribute, int value)) \
     X(error_text, cuGetErrorString, (int error, const char **text))
+
+/* Drivers before CUDA 12 lack these. */
+#define KG_CUDA_12_CALLS(X) \
+    X(encode_map, cuTensorMapEncodeTiled, \
+      (void *map, int type, unsigned rank, void *address, const uint64_t *shape, \
+       const uint64_t *outer_strides, const unsigned *box, const unsigned *steps, int interleave, \
+       int swizzle, int l2_promotion, int fill))
 
 /* X(our name, HIP's, its value, CUDA's, its value) */
 #define KG_DEVICE_ATTRIBUTES(X) \
@@ -113,7 +121,10 @@ enum {
 
     KG_CUDA_CAPABILITY_MAJOR = 75,
     KG_CUDA_CAPABILITY_MINOR = 76,
-    KG_CUDA_MAX_DYNAMIC_SHARED = 8 /* a function's attribute */
+    KG_CUDA_MAX_DYNAMIC_SHARED = 8, /* a function's attribute */
+    KG_CUDA_NOT_SUPPORTED = 801,
+    KG_CUDA_MAP_BYTES = 128,
+    KG_CUDA_PROMOTE_128_BYTES = 2
 };
 
 #endif

@@ -216,6 +216,16 @@ kg_launch *kg_source_launch(kg_source *source, const char *symbol, ...) {
     return launch;
 }
 
+int kg_source_tensor_map(kg_source *source, const kg_tensor_map *map) {
+    kg_plan *plan = &source->kernel.plan;
+    if (plan->map_count == KG_MAX_TENSOR_MAPS) {
+        kg_source_fail(source, kg_fail(KGEN_LIMIT, "the plan has too many tensor maps"));
+        return 0;
+    }
+    plan->maps[plan->map_count] = *map;
+    return plan->map_count++;
+}
+
 int64_t kg_source_workspace(kg_source *source, int64_t bytes) {
     int64_t offset = source->kernel.plan.workspace_bytes;
     source->kernel.plan.workspace_bytes += kg_round_up(bytes, KG_WORKSPACE_ALIGN);

@@ -49,6 +49,9 @@ void kg_source_option(kg_source *source, const char *options);
 /* Adds a launch with a grid and block of 1. Never NULL. */
 kg_launch *kg_source_launch(kg_source *source, const char *symbol, ...) KG_PRINTF(2, 3);
 
+/* Adds a tensor map to the plan; returns its place among them. */
+int kg_source_tensor_map(kg_source *source, const kg_tensor_map *map);
+
 /* Reserves workspace for the whole plan; returns its offset, a multiple of KG_WORKSPACE_ALIGN. */
 int64_t kg_source_workspace(kg_source *source, int64_t bytes);
 

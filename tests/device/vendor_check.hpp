@@ -32,7 +32,14 @@ template <class... Ours> struct call<int(Ours...)> {
 #define ATTRIBUTE(name, hip, hip_value, cuda, value) static_assert((cuda) == (value));
 
 KG_CUDA_CALLS(OWN)
+KG_CUDA_12_CALLS(OWN)
 KG_NVRTC_CALLS(OWN)
+static_assert(+CUDA_ERROR_NOT_SUPPORTED == KG_CUDA_NOT_SUPPORTED);
+static_assert(sizeof(CUtensorMap) == KG_CUDA_MAP_BYTES &&
+              alignof(CUtensorMap) <= KG_CUDA_MAP_BYTES);
+static_assert(+CU_TENSOR_MAP_L2_PROMOTION_L2_128B == KG_CUDA_PROMOTE_128_BYTES);
+static_assert(CU_TENSOR_MAP_DATA_TYPE_UINT8 == 0 && CU_TENSOR_MAP_DATA_TYPE_UINT16 == 1);
+static_assert(CU_TENSOR_MAP_SWIZZLE_64B == 2 && CU_TENSOR_MAP_SWIZZLE_128B == 3);
 static_assert(+CUDA_ERROR_OUT_OF_MEMORY == KG_VENDOR_OUT_OF_MEMORY);
 static_assert(+CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR == KG_CUDA_CAPABILITY_MAJOR);
 static_assert(+CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR == KG_CUDA_CAPABILITY_MINOR);
