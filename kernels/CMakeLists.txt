@@ -3,7 +3,7 @@ add_library(kg_kernels STATIC
   tiling.c views.c)
 target_link_libraries(kg_kernels PUBLIC kg_core)
 kg_embed(kg_kernels kg_template_arguments templates/arguments.h)
-foreach(folder cpu gpu direct transpose)
+foreach(folder cpu gpu hopper direct transpose)
   add_subdirectory(${folder})
 endforeach()
 

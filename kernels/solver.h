@@ -50,7 +50,8 @@ void kg_propose_product(kg_proposals *proposals, const kg_choices choices[]);
 
 /* Each folder's solvers, NULL-terminated. */
 extern const kg_solver *const kg_cpu_solvers[],
-    *const kg_gpu_solvers[], *const kg_direct_solvers[], *const kg_transpose_solvers[];
+    *const kg_gpu_solvers[], *const kg_hopper_solvers[], *const kg_direct_solvers[],
+                                                             *const kg_transpose_solvers[];
 
 /* Every solver in turn, from 0; NULL after the last. */
 const kg_solver *kg_solver_at(int position);

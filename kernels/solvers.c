@@ -5,8 +5,8 @@
 #include <string.h>
 
 const kg_solver *kg_solver_at(int position) {
-    static const kg_solver *const *const folders[] = {kg_cpu_solvers, kg_gpu_solvers,
-                                                      kg_direct_solvers, kg_transpose_solvers};
+    static const kg_solver *const *const folders[] = {
+        kg_cpu_solvers, kg_gpu_solvers, kg_hopper_solvers, kg_direct_solvers, kg_transpose_solvers};
     for (int folder = 0; folder < KG_COUNT(folders); folder++)
         for (const kg_solver *const *solver = folders[folder]; *solver; solver++)
             if (position-- == 0)
