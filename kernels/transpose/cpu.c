@@ -127,9 +127,9 @@ static void choose_blocks(const kg_task *task, const design *d, kg_choices choic
     } else if (task->generic) {
         /* One block for what stays in cache, and one for streaming. */
         bool cached = is_cached(task);
-        choices[BLOCK_M] = KG_CHOICES(cached ? 256 / p->element : 128);
-        choices[BLOCK_N] = KG_CHOICES(256 / p->element);
-        choices[SWEEP_M] = KG_CHOICES(cached);
+        choices[BLOCK_M] = KG_CHOICES(cached ? 128 / p->element : 128);
+        choices[BLOCK_N] = KG_CHOICES((cached ? 1024 : 256) / p->element);
+        choices[ORDER_M] = choices[SWEEP_M] = KG_CHOICES(cached);
     } else {
         int step = d->form == RUNS ? 4 : 1;
         choices[BLOCK_M] = block_choices(p, p->m, LINE * step, 32 * LINE);
