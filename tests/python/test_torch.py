@@ -104,3 +104,33 @@ def test_other_types_stay_with_pytorch():
     a = torch.randn(3, 3, dtype=torch.float64)
     assert_close(torch.compile(lambda x: x @ x, backend=compile_graph)(a), a @ a)
     assert counts == {"pytorch": 1}
+
+
+def test_a_fused_result_can_be_changed_in_place():
+    model = nn.Sequential(nn.Linear(6, 4), nn.ReLU(inplace=True))
+    input = torch.randn(2, 3, 6)
+    found = torch.compile(model, backend=compile_graph)(input)
+    assert_close(found.add_(1), model(input) + 1)
+    assert counts["fused"] == 1
+
+
+def test_autocast_picks_the_type():
+    model, input = nn.Linear(6, 4), torch.randn(3, 6)
+    with torch.autocast("cpu", torch.bfloat16):
+        found = torch.compile(model, backend=compile_graph, mode="reduce-overhead")(input)
+        assert_close(found, model(input))
+    found.sum().backward()
+    assert model.weight.grad.dtype == torch.float32
+    assert counts["kgen"] == 2
+
+
+def test_types_are_not_promoted_where_gradients_are_needed():
+    a = torch.randn(4, 4, dtype=torch.bfloat16, requires_grad=True)
+    with pytest.raises(TypeError, match="bias must be"):
+        kgen.matmul(a, a, torch.randn(4))
+
+
+def test_out_may_be_an_input():
+    a = torch.randn(96, 96)
+    wanted = a.T.clone()
+    assert_close(kgen.transpose(a, out=a), wanted)

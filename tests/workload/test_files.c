@@ -57,6 +57,23 @@ static void unrelated_lines_pass_quietly(void **state) {
     expect_refusal("rocblas-bench -f gemm \\\n -m 2\n\nhipblaslt-bench -m x", "in:4:", 1);
 }
 
+static void no_problem_is_dropped_unsaid(void **state) {
+    (void)state;
+#define BLAS "rocblas-bench -f gemm -m 2 -n 1 -k 3"
+    expect("cd build && " BLAS " >log 2>/dev/null", ONE);
+    expect("> " BLAS ";", ONE);
+    expect("mkdir -p out; " BLAS " && echo done", ONE);
+    expect_count(BLAS " ; " BLAS "0 & " BLAS "00; " BLAS "000", 4);
+    expect("[rank0]: -t f32 -transA false -transB false -g 1 -m 1 -n 2 -k 3", ONE);
+    expect("node1: GemmTunableOp_tf32_NN,nn_2_1_3\nusing GemmTunableOp_float_NN for this", ONE);
+    expect("| GemmTunableOp_float_NN | nn_2_1_3 |", ONE);
+    expect("fc1: 1x3:3x2", ONE);
+    expect_count("kh3ic3ih8oc4", 1);
+    expect_refusal("1xK:3x2", "1xK:3x2", 0);
+    expect_refusal("MIOpenDriver convfp64 -n 1 -c 4", "convfp64", 0);
+    expect_refusal("rocblas-bench -m 2 -n 1 -k 3", "-f is missing", 0);
+}
+
 static void a_file_needs_a_problem(void **state) {
     (void)state;
     kg_workload workload = {0};
@@ -145,6 +162,7 @@ int main(void) {
         cmocka_unit_test(json_in_every_layout),
         cmocka_unit_test(a_json_fault_costs_one_problem),
         cmocka_unit_test(unrelated_lines_pass_quietly),
+        cmocka_unit_test(no_problem_is_dropped_unsaid),
         cmocka_unit_test(a_file_needs_a_problem),
         cmocka_unit_test(our_samples_survive_resaving),
         cmocka_unit_test(real_files_survive_resaving),

@@ -210,25 +210,43 @@ static bool is_option(const char *word) {
                               (word[1] == 'v' && isdigit((unsigned char)word[2])));
 }
 
-static bool is_descriptor(const char *word) {
-    size_t sizes = strspn(word, "0123456789xX");
-    if (isdigit((unsigned char)word[0]))
-        return word[sizes] == ':' && strcspn(word, "xX") < sizes && word[sizes + 1] != '\0';
+/* Broken ones count, so that they are reported. */
+static bool is_matmul_descriptor(const char *word) {
+    const char *colon = strchr(word, ':');
+    if (!colon || colon[1] == '\0' || strcspn(word, "xX") > (size_t)(colon - word))
+        return false;
+    return word + strspn(word, "0123456789xX") == colon ||
+           (*word != '0' && isdigit((unsigned char)colon[1]) && strpbrk(colon, "xX"));
+}
+
+static bool is_conv_descriptor(const char *word) {
     size_t key = strcspn(word, "0123456789");
     char first[3] = {0};
     if (key > 2 || word[key] == '\0')
         return false;
     memcpy(first, word, key);
-    return kg_among(first, "g mb ic oc id ih iw") &&
+    return kg_among(first, "g mb ic oc id ih iw od oh ow kd kh kw sd sh sw pd ph pw dd dh dw") &&
            (strcasestr(word + key, "ic") || strcasestr(word + key, "oc") ||
             strcasestr(word + key, "ih") || strcasestr(word + key, "iw"));
+}
+
+static bool is_descriptor(const char *word) {
+    return isdigit((unsigned char)word[0]) ? is_matmul_descriptor(word) : is_conv_descriptor(word);
+}
+
+/* Skips a label, as in "conv1: ic3ih224..". */
+static kg_words after_label(kg_words line) {
+    bool labelled = line.count > 1 && line.words[0][0] && !is_option(line.words[0]) &&
+                    strchr(":]", line.words[0][strlen(line.words[0]) - 1]) &&
+                    is_descriptor(line.words[line.count - 1]);
+    return kg_words_from(line, labelled);
 }
 
 bool kg_read_benchdnn(kg_reader *reader, kg_words line) {
     /* A whole command, or the REPRO line that stands for one, starts from the defaults. */
     int program = (int)kg_max(kg_words_find_program(line, "benchdnn"),
                               kg_words_find_program(line, "__REPRO:"));
-    line = kg_words_from(line, program + 1);
+    line = after_label(kg_words_from(line, program + 1));
     if (line.count == 0 || !(is_option(line.words[0]) || is_descriptor(line.words[0])))
         return false;
     bool has_descriptor = false, has_prose = false;

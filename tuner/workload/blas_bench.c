@@ -177,6 +177,8 @@ bool kg_read_blas_bench(kg_reader *reader, kg_words line) {
     bool is_gemm = strncasecmp(name, "gemm", 4) == 0;
     if (lt >= 0 || (program < 0 && !*name && kg_words_have(line, "--transA --transB --api_method")))
         return kg_reader_check(reader, read_call(reader, line, &(function){"f16", true, true}));
+    if (program >= 0 && !*name && kg_words_have(line, "-k --sizek"))
+        return kg_reader_check(reader, kg_fail(KGEN_INVALID, "-f is missing"));
     if (!is_gemm)
         return program >= 0;
     if (!kg_among(name, "gemm gemm_ex gemm_strided_batched gemm_strided_batched_ex"))

@@ -138,7 +138,7 @@ bool kg_read_miopen(kg_reader *reader, kg_words line) {
     const char *verb = first == 0 ? "conv" : line.words[program < 0 ? first - 1 : 0];
     bool has_sizes = kg_words_have(line, "-H -W -y -x --in_h --in_w --in_channels --batchsize");
     const char *dtype;
-    bool known = kg_conv_verb_dtype(verb, &dtype) == KGEN_OK;
+    bool known = (program >= 0 && first == 1) || kg_conv_verb_dtype(verb, &dtype) == KGEN_OK;
     if (strncasecmp(verb, "conv", 4) != 0 || !(known || has_sizes))
         return false;
     if (first == 0 && !has_sizes && !kg_words_have(line, "-c"))

@@ -57,13 +57,15 @@ int kg_words_find_program(kg_words line, const char *program) {
     return -1;
 }
 
+bool kg_is_flag(const char *word) {
+    return word[0] == '-' && word[strspn(word, "-0123456789>")] != '\0';
+}
+
 int kg_words_first_flag(kg_words line) {
-    for (int i = 0; i < line.count; i++) {
-        const char *word = line.words[i];
-        if (word[0] == '-' && word[strspn(word, "-0123456789>")] != '\0')
-            return i;
-    }
-    return line.count;
+    int first = 0;
+    while (first < line.count && !kg_is_flag(line.words[first]))
+        first++;
+    return first;
 }
 
 bool kg_among(const char *word, const char *names) {

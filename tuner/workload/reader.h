@@ -24,7 +24,7 @@ typedef struct {
     kg_benchdnn_state benchdnn;
 } kg_reader;
 
-/* A line split at white space, up to any comment, pipe or redirection. */
+/* One command of a line, split at white space, with no comment, pipe or redirection. */
 typedef struct {
     int count;
     char **words;
@@ -50,6 +50,9 @@ kg_words kg_words_from(kg_words line, int first);
 
 /* The position of the word that runs `program`, under any path, or -1. */
 int kg_words_find_program(kg_words line, const char *program);
+
+/* Neither a dash nor an arrow nor a negative whole number is one. */
+bool kg_is_flag(const char *word);
 
 /* The position of the first flag, or the line's length. */
 int kg_words_first_flag(kg_words line);

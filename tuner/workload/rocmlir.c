@@ -36,7 +36,7 @@ static const kg_flag conv_table[] = {
 
 static const kg_spelling types[] = {
     {"f32", "f32"},    {"f16", "f16"}, {"bf16", "bf16"},  {"i8", "i8"},
-    {"fp8", "f8e4m3"}, {"i32", "i32"}, {"bf8", "f8e5m2"}, {0},
+    {"fp8 fp8_fp8", "f8e4m3"}, {"i32", "i32"}, {"bf8 bf8_bf8", "f8e5m2"}, {0},
 };
 
 /* The first rows of `types`. */
@@ -164,6 +164,9 @@ bool kg_read_rocmlir(kg_reader *reader, kg_words line) {
     bool fnuz = architecture && strncasecmp(architecture, "gfx94", 5) == 0;
     if (architecture)
         line = config_of_result(line);
+    /* These flags are no other tool's, so what comes before them is a log's prefix. */
+    if (kg_words_have(line, "-transA -transB -out_datatype"))
+        line = kg_words_from(line, kg_words_first_flag(line));
     int first = kg_words_first_flag(line);
     if (first > 1 || first == line.count || (first && strncasecmp(line.words[0], "conv", 4) != 0))
         return false;

@@ -16,6 +16,7 @@ static const kg_spelling types[] = {
     {"float8_e4m3fn", "f8e4m3"},
     {"float8_e5m2", "f8e5m2"},
     {"float", "f32"},
+    {"tf32", "f32"}, /* f32 in memory, with leave to round that kgen does not take */
     {"half", "f16"},
     {"bfloat16", "bf16"},
     {0},
@@ -124,8 +125,12 @@ bool kg_read_tunableop(kg_reader *reader, kg_words line) {
     while (operation && !(strcasestr(operation, "TunableOp_") && strcasestr(operation, "Gemm") &&
                           !strpbrk(operation, "/.=(")))
         operation = strtok_r(NULL, separators, &rest);
-    if (!operation || after_prose)
+    if (!operation)
         return false;
     const char *parameters = strtok_r(NULL, separators, &rest);
-    return kg_reader_check(reader, read_row(reader, operation, parameters ? parameters : ""));
+    parameters = parameters ? parameters : "";
+    /* Prose may mention an operation too. */
+    if (after_prose && !(strspn(parameters, "ntNT") == 2 && parameters[2] == '_'))
+        return false;
+    return kg_reader_check(reader, read_row(reader, operation, parameters));
 }

@@ -108,23 +108,40 @@ static char *unquote(char *word) {
     return word + 1;
 }
 
-static bool ends_command(const char *word) {
-    return strchr("#|", word[0]) || kg_among(word, "; & && > >> 2> 2>> &> 2>&1");
+/* A shell's operators, and the bars between the fields of a log or a table. */
+static bool separates(const char *word) {
+    return word[0] == '|' || word[strspn(word, "12&") == 1] == '>' || kg_among(word, "; & &&");
 }
 
-/* `words` has room for every word that `text` can hold. */
-static kg_words split(char *text, char **words) {
-    kg_words line = {0, words};
+static void offer(kg_reader *reader, kg_words command) {
+    for (int i = 0; command.count > 0 && reader->fatal == KGEN_OK && i < KG_COUNT(readers); i++)
+        if (readers[i](reader, command))
+            return;
+}
+
+/* Offers each of a line's commands. `words` has room for every word that `text` can hold. */
+static void read_commands(kg_reader *reader, char *text, char **words) {
+    kg_words command = {0, words};
+    bool has_flag = false;
     char *rest;
-    for (char *word = strtok_r(text, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
-        /* A bar also separates the fields of log prefixes, which come before any flag. */
-        bool in_prefix = word[0] == '|' && kg_words_first_flag(line) == line.count;
-        if (ends_command(word) && !(in_prefix && line.count < 16))
-            break;
-        if (strcmp(word, "\\") != 0)
-            words[line.count++] = unquote(word);
+    for (char *word = strtok_r(text, " ", &rest); word && *word != '#';
+         word = strtok_r(NULL, " ", &rest)) {
+        char *last = word + strlen(word) - 1;
+        bool is_separator = separates(word), ends = has_flag && (is_separator || *last == ';');
+        if (ends && *last == ';')
+            *last = '\0';
+        if (!is_separator && strcmp(word, "\\") != 0) {
+            words[command.count++] = unquote(word);
+            has_flag = has_flag || kg_is_flag(words[command.count - 1]);
+        }
+        /* Whatever comes before the first flag may be a prefix, which the readers look past. */
+        if (ends) {
+            offer(reader, command);
+            command.count = 0;
+            has_flag = false;
+        }
     }
-    return line;
+    offer(reader, command);
 }
 
 static void read_line(kg_reader *reader, const char *text, size_t length) {
@@ -136,10 +153,7 @@ static void read_line(kg_reader *reader, const char *text, size_t length) {
     char **words = calloc(length / 2 + 1, sizeof *words);
     if (copy && words) {
         copy_plainly(text, length, copy);
-        kg_words line = split(copy, words);
-        for (int i = 0; line.count > 0 && i < KG_COUNT(readers); i++)
-            if (readers[i](reader, line))
-                break;
+        read_commands(reader, copy, words);
     } else {
         reader->fatal = kg_fail_memory();
     }

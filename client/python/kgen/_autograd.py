@@ -134,6 +134,9 @@ def run(name: str, positional: tuple[Any, ...], keywords: dict[str, Any] | None)
         raise ValueError(f"there is no activation called {activation!r}")
 
     result = _OPERATIONS[name](**arguments)
+    for keyword, addend in (("bias", bias), ("c", arguments.get("c"))):
+        if addend is not None and addend.dtype != result.dtype:
+            raise TypeError(f"{keyword} must be {result.dtype}")
     if bias is not None:
         trailing = 0 if name == "matmul" else result.dim() - 2
         result = result + bias[(..., *[None] * trailing)].expand_as(result)

@@ -48,67 +48,75 @@ def _replace(node: Node, target: Any, *arguments: Any) -> None:
 def _rewrite_product(node: Node, wait: bool) -> bool:
     c, a, b = node.args if node.target in _ADDING_PRODUCTS else (None, *node.args)
     alpha, beta = (float(node.kwargs.get(factor, 1)) for factor in ("alpha", "beta"))
-    _replace(node, ops.matmul, a, b, c, alpha, beta, wait, "none")
+    _replace(node, ops.matmul, a, b, c, "none", alpha, beta, wait)
     return True
 
 
-def _window(weight: Node, arguments: Any) -> tuple[Any, ...] | None:
-    """ATen's window with one entry per axis, or None where no forward convolution matches it."""
-    *lists, transposed, extra, groups = arguments
+def _settings(weight: Node, window: Any, wait: bool) -> ops.Settings | None:
+    """From ATen's arguments, or None where no forward convolution matches them."""
+    *lists, transposed, extra, groups = window
     spatial = _value(weight).dim() - 2
     stride, padding, dilation, extra = (
         list(values) * (spatial // len(values)) for values in (*lists, extra)
     )
     if transposed and any(e - p >= s for e, p, s in zip(extra, padding, stride, strict=True)):
         return None
-    return stride, padding, dilation, transposed, extra, groups
+    return ops.Settings(
+        stride, padding, dilation, transposed, extra, groups, channels_last=False, wait=wait
+    )
+
+
+def _replace_conv(node: Node, target: Any, settings: ops.Settings, *arguments: Any) -> None:
+    _replace(node, target, *arguments, *settings._replace(channels_last=_is_channels_last(node)))
 
 
 def _rewrite_conv(node: Node, wait: bool) -> bool:
-    window = _window(node.args[1], node.args[3:])
-    if window:
-        _replace(node, ops.conv, *node.args[:3], *window, _is_channels_last(node), wait, "none")
-    return window is not None
+    input, weight, bias, *window = node.args
+    settings = _settings(weight, window, wait)
+    if settings:
+        _replace_conv(node, ops.conv, settings, input, weight, bias, "none")
+    return settings is not None
 
 
 def _rewrite_conv_backward(node: Node, wait: bool) -> bool:
-    tensors = node.args[:3]
-    window = _window(tensors[2], node.args[4:10])
-    if not window:
+    gradient, input, weight, _bias_shape, *window, wanted = node.args
+    settings = _settings(weight, window, wait)
+    if not settings:
         return False
+    targets = (ops.input_gradient, ops.weight_gradient)  # and the third result is the bias's
     for item in list(node.users):
-        which = item.args[1]
-        if not node.args[10][which]:
+        _, which = item.args
+        if not wanted[which]:
             item.replace_all_uses_with(None)
             node.graph.erase_node(item)
-        elif which == 2:
-            axes = [axis for axis in range(_value(tensors[0]).dim()) if axis != 1]
-            _replace(item, aten.sum.dim_IntList, tensors[0], axes)
+        elif which < len(targets):
+            _replace_conv(item, targets[which], settings, gradient, input, weight)
         else:
-            target = (ops.input_gradient, ops.weight_gradient)[which]
-            _replace(item, target, *tensors, *window, _is_channels_last(item), wait)
+            axes = [axis for axis in range(_value(gradient).dim()) if axis != 1]
+            _replace(item, aten.sum.dim_IntList, gradient, axes)
     node.graph.erase_node(node)
     return True
 
 
-def _only_reader(node: Node) -> tuple[Node, Node] | None:
-    """The one node that reads a result through reshapes alone, and what it reads."""
-    while len(node.users) == 1:
-        reader = next(iter(node.users))
-        if reader.target not in _RESHAPES:
-            return reader, node
-        node = reader
-    return None
+def _sole_readers(node: Node) -> list[Node]:
+    """The node, its only reader, and so on for as long as those are reshapes."""
+    chain = [node]
+    while len(chain[-1].users) == 1 and (len(chain) == 1 or chain[-1].target in _RESHAPES):
+        chain.extend(chain[-1].users)
+    return chain
 
 
 def _fuse_activation(node: Node) -> bool:
-    found = _only_reader(node)
-    if not found or found[0].target not in _ACTIVATIONS:
+    *results, reader = _sole_readers(node)
+    if reader.target not in _ACTIVATIONS:
         return False
-    reader, result = found
     is_tanh = reader.kwargs.get("approximate") == "tanh"
-    node.update_arg(len(node.args) - 1, "gelu_tanh" if is_tanh else _ACTIVATIONS[reader.target])
-    reader.replace_all_uses_with(result)
+    activation = "gelu_tanh" if is_tanh else _ACTIVATIONS[reader.target]
+    node.update_arg(ops.ACTIVATION_ARGUMENT, activation)
+    # The activation's result was no view, and autograd would forbid changing one in place.
+    for reshape in results[1:]:
+        reshape.target = aten._unsafe_view.default
+    reader.replace_all_uses_with(results[-1])
     node.graph.erase_node(reader)
     return True
 

@@ -27,9 +27,12 @@ def _is_worth_fusing(module: GraphModule) -> bool:
 
 
 def compile_graph(
-    module: GraphModule, examples: Sequence[Any], options: dict[str, bool] | None = None
+    module: GraphModule,
+    examples: Sequence[Any],
+    options: dict[str, bool] | None = None,
+    mode: str = "default",
 ) -> Any:
-    settings = _DEFAULTS | (options or {})
+    settings = _DEFAULTS | {"wait": mode.startswith("max-autotune")} | (options or {})
     if unknown := settings.keys() - _DEFAULTS.keys():
         raise ValueError(f"unknown options {sorted(unknown)}; kgen has {sorted(_DEFAULTS)}")
 
