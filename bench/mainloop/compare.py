@@ -79,7 +79,7 @@ def kgen_loop(kgen_tune: str, case: Case, folder: Path) -> Loop:
     problem = {"op": "gemm", "dtype": "f16", **sizes, "b_strides": [1, SIZE]}
     config = {
         "kernel": "gpu_tiled",
-        **dict(zip(("tile_m", "tile_n", "tile_k"), case.tile)),
+        **dict(zip(("tile_m", "tile_n", "tile_k"), case.tile, strict=True)),
         "instruction": case.instruction,
         "prefetch": case.prefetch,
         "schedule": 1,
@@ -107,7 +107,7 @@ def main() -> int:
             ours = kgen_loop(arguments.kgen_tune, case, Path(folder))
             theirs = triton_loop(case, Path(folder))
         ahead &= ours.overhead < theirs.overhead and ours.registers <= theirs.registers
-        tile = "x".join(map(str, case.tile))
+        tile = "x".join(map(str, case.tile, strict=True))
         for name, loop in (("kgen", ours), ("Triton", theirs)):
             print(
                 f"{case.target:8} {tile:11} {case.instruction:11}  {name:6}"

@@ -26,7 +26,7 @@ def gemm(a, b, out, size: tl.constexpr, tm: tl.constexpr, tn: tl.constexpr, tk: 
 def compile_gemm(
     target: str, wave_size: int, size: int, tile: tuple[int, int, int], instruction: int
 ) -> bytes:
-    constants = dict(zip(("size", "tm", "tn", "tk"), (size, *tile)))
+    constants = dict(zip(("size", "tm", "tn", "tk"), (size, *tile), strict=True))
     signature = dict.fromkeys(("a", "b", "out"), "*fp16")
     signature |= dict.fromkeys(constants, "constexpr")
     facts = [["tt.divisibility", 16], ["tt.pointer_range", 32]]
