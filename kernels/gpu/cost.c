@@ -40,7 +40,7 @@ static int operand_registers(const kg_task *task, const int32_t values[],
     if (is_lone && !task->generic && (operand->buffered || task->target.backend == KG_CUDA))
         addresses = operand->buffered ? (is_ragged ? rows : 1) : 4 + (is_ragged ? rows : 0);
     int checks = rows * bounds + (bounds && !operand->buffered ? 8 : 0) +
-                 (operand->exact ? 2 * operand->loads + 8 : 0);
+                 (operand->exact ? 2 * operand->loads + 24 : 0);
     int temporaries = operand->along_k != operand->shared_along_k ? 6 : 0;
     int fragment = fragment_words(task, shape, side);
     if (side == 0 && shape->intrinsic->form == KG_FORM_RDNA3 && values[KG_SCHEDULE] &&

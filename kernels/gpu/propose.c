@@ -212,11 +212,13 @@ static int awkward_operands(const search *state, trial base) {
     base = with(with(base, KG_TILE_M, 128), KG_TILE_N, 128);
     if (state->task->generic || !kg_tiled_derive(state->task, state->which, base.values, &shape))
         return 0;
+    kg_contraction unpadded = state->task->contractions[state->which];
+    kg_tiled_orient(&unpadded);
     int awkward = 0;
     for (int side = 0; side < 2 && shape.boxes > 0; side++) {
         const kg_tiled_operand *operand = &shape.operands[side];
         bool misses_copies = operand->hangs_over && state->arch->copy_bytes == 16;
-        if (kg_tiled_can_repack(&shape.contraction, side) &&
+        if (kg_tiled_can_repack(&unpadded, side) &&
             (operand->vector * operand->size < 16 || operand->exact || misses_copies))
             awkward |= 1 << side;
     }
