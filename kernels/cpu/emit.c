@@ -5,7 +5,7 @@
 
 extern const char kg_template_cpu_common[], kg_template_cpu_products[], kg_template_cpu_place[],
     kg_template_cpu_gather[], kg_template_cpu_pack[], kg_template_cpu_result[],
-    kg_template_cpu_jobs[], kg_template_cpu_epilogue[];
+    kg_template_cpu_jobs[], kg_template_cpu_lines[], kg_template_cpu_epilogue[];
 
 void kg_emit_layers(kg_source *source, const kg_task *task, int lanes, kg_product product) {
     /* gcc's global CSE leaves copies of the sums in the inner loop. The rest only take time. */
@@ -15,6 +15,7 @@ void kg_emit_layers(kg_source *source, const kg_task *task, int lanes, kg_produc
     kg_cpu_activation_layer(source, task);
     kg_source_define(source, product, "PRODUCT");
     kg_source_define(source, KG_MAX_ROWS, "MAX_ROWS");
+    kg_source_define(source, KG_MAX_LINES, "MAX_LINES");
     kg_source_define(source, KG_MAX_SWEEPS, "MAX_SWEEPS");
     kg_source_define(source, KG_STAGED_VECTORS, "STAGED_VECTORS");
     kg_source_append(source, kg_template_cpu_common);
@@ -113,6 +114,8 @@ static void emit_sweep(kg_source *source, const kg_contraction *alone, int64_t c
         kg_source_define(source, 1, "SWEEP_PERIOD");
     else
         kg_source_size(source, chosen.period, "SWEEP_PERIOD");
+    kg_source_macro(source, "SWEEP_IS_OUTERMOST");
+    kg_source_print(source, "(K_AXES <= %d)\n", chosen.digit + 1);
     kg_source_macro(source, "SWEEP_STEP");
     kg_source_print(source, "A_K_STEP%d\n", chosen.digit);
     kg_source_macro(source, "SWEEP_LEFT(i)");
@@ -151,6 +154,8 @@ int kg_emit_packer(kg_source *source, const kg_shape *shape, const kg_side *side
     kg_source_size(source, packing->pitch, "PITCH");
     kg_source_append(source, kg_template_cpu_gather);
     kg_source_append(source, kg_template_cpu_pack);
+    if (packing->in_tile)
+        kg_source_append(source, kg_template_cpu_lines);
     return scope;
 }
 

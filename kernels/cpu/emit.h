@@ -6,13 +6,14 @@
 #include "kernels/cpu/shape.h"
 
 /* The most rows of a register tile, and the longest lists that packing keeps on the stack. */
-enum { KG_MAX_ROWS = 16, KG_MAX_SWEEPS = 128, KG_STAGED_VECTORS = 64 };
+enum { KG_MAX_ROWS = 16, KG_MAX_SWEEPS = 128, KG_MAX_LINES = 27, KG_STAGED_VECTORS = 64 };
 
 typedef struct {
     int lanes, group;
     bool along_k;          /* whether the operand is read with its lanes along k */
     int64_t panel_columns; /* 0 for a, which is packed as rows */
     int64_t pitch;         /* words from one row or panel to the next */
+    bool in_tile;          /* whether tiles may pack it too, through templates/lines.h */
 } kg_packing;
 
 typedef struct {

@@ -72,7 +72,7 @@ double kg_cpu_memory_cycles(const kg_target *target, double bytes, double footpr
 }
 
 double kg_cpu_launch_cycles(int64_t parts) {
-    return parts > 1 ? 2000 + 100 * (double)parts : 20;
+    return parts > 1 ? 3200 + 100 * (double)parts : 20;
 }
 
 void kg_cpu_vector_layer(kg_source *source, const kg_task *task, int lanes) {

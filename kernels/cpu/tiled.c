@@ -58,7 +58,9 @@ bool kg_cpu_tiled_can_leave_b(const kg_shape *shape, kg_product product, int lan
 
 bool kg_cpu_tiled_can_pack_in_tile(const kg_shape *shape, kg_product product) {
     const kg_side *b = &shape->b;
-    return !b->has_bounds && b->k.axes == 1 && b->x.step == 1 && kg_product_group(product) == 1;
+    bool has_lines = b->k.axes > 1 ? b->k.longest >= 8 && shape->k <= KG_MAX_LINES * b->k.longest
+                                   : b->k.axes == 1 && !b->k.bounded;
+    return has_lines && b->x.step == 1 && kg_product_group(product) == 1;
 }
 
 kg_fetch kg_fetch_of(const kg_side *side) {
@@ -206,8 +208,12 @@ static int emit_operand(kg_source *source, const kg_cpu_tiled *tiled, const scra
     const kg_side *side = is_a ? &tiled->shape.a : &tiled->shape.b;
     if (!(is_a ? tiled->pack_a : tiled->pack_b))
         return kg_emit_in_place(source, &tiled->shape, side, is_a && tiled->indirect);
-    kg_packing packing = {tiled->lanes, tiled->group, kg_packs_along_k(tiled, side),
-                          is_a ? 0 : tiled->columns, is_a ? at->a_pitch : at->b_pitch};
+    kg_packing packing = {tiled->lanes,
+                          tiled->group,
+                          kg_packs_along_k(tiled, side),
+                          is_a ? 0 : tiled->columns,
+                          is_a ? at->a_pitch : at->b_pitch,
+                          !is_a && tiled->pack_b_in_tile};
     return kg_emit_packer(source, &tiled->shape, side, &packing);
 }
 
@@ -223,8 +229,10 @@ static void emit_steps(kg_source *source, const kg_cpu_tiled *tiled, const scrat
     kg_source_size(source, row_bytes, "A_ROW_BYTES");
     kg_source_size(source, tiled->indirect ? at->a_tile_bytes : row_bytes * tiled->rows,
                    "A_TILE_BYTES");
-    bool reads_b = !tiled->pack_b || tiled->pack_b_in_tile;
-    kg_emit_size_or_zero(source, reads_b ? b_size * b->k.step : 0, "B_STEP_BYTES");
+    if (tiled->pack_b)
+        kg_source_define(source, 4 * tiled->columns, "B_STEP_BYTES");
+    else
+        kg_source_size(source, b_size * b->k.step, "B_STEP_BYTES");
     kg_source_size(source, tiled->pack_b ? 4 * at->b_pitch : b_size * tiled->columns,
                    "B_TILE_BYTES");
     kg_emit_size_or_zero(source, tiled->segment, "SEGMENT");

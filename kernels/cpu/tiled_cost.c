@@ -169,14 +169,15 @@ static void add_operand(const kg_task *task, const kg_cpu_tiled *tiled, const in
 
     double hidden = packed ? 0 : other_tiles <= 4 ? 1 : 0.4;
     if (!is_a && tiled->pack_b_in_tile) {
-        double crooked = side->x.axes > 1 ? (double)tiled->columns / (double)side->x.extent : 0;
+        double crooked = side->x.axes > 1 ? (double)tiled->columns / (double)side->x.straight : 0;
         double straight = work->m < (double)tiled->rows ? 0 : fmax(0, 1 - crooked);
-        packing *= 1 - 0.8 * straight;
+        packing *= 1 - (side->k.axes > 1 ? 0.6 : 0.8) * straight;
         hidden = 0.5 * straight;
-    } else if (packed && is_a == tiled->keep_a) {
+    }
+    if (packed && is_a == tiled->keep_a) {
         /* A block that is kept is written out to the second cache. */
-        packing += kg_cpu_memory_cycles(&task->target, 4 * count / tiled->group,
-                                        (double)kg_cpu_cache_bytes(&task->target, 2));
+        cycles->exposed += kg_cpu_memory_cycles(&task->target, 6 * count / tiled->group,
+                                                (double)kg_cpu_cache_bytes(&task->target, 2));
     }
     if (values[is_a ? TILED_FETCH_A : TILED_FETCH_B] && kg_fetch_of(side) != KG_NO_FETCH) {
         hidden = fmax(hidden, other_tiles > 4 ? 0.8 : 0);

@@ -119,7 +119,7 @@ static void offsets_past_32_bits_are_right(void **state) {
         "'out_strides':[800000000,1]",
         "'op':'gemm','m':3,'n':5,'k':40,'a_strides':[2200000000,1],'b_strides':[1,1100000000]",
         "'op':'conv','input':[3,2,9,9],'filter':[5,2,3,3],'padding':[[1,1],[1,1]],"
-        "'input_strides':[1500000000,2200000000,9,1]",
+        "'input_strides':[2200000000,81,9,1]",
         "'op':'conv','input':[2,3,20],'filter':[9,3,3],'dilation':[2147483647],"
         "'padding':[[2147483647,2147483647]]"};
     for (uint64_t i = 0; i < 2 * (uint64_t)KG_COUNT(problems); i++) {
@@ -144,6 +144,14 @@ static void each_way_of_reading_is_right(void **state) {
          "{\"pack_a\":0,\"block_k\":16,\"rows\":6}"},
         {"avx512", "'op':'conv','dtype':'f32','input':[3,40,7,7],'filter':[20,40,1,1],'bias':true",
          "{\"lanes\":16,\"swap\":1,\"pack_a\":0,\"pack_b\":2,\"block_k\":16,\"fetch_b\":1}"},
+        {"avx2",
+         "'op':'conv','dtype':'f32','input':[2,21,7,9],'filter':[9,21,3,3],"
+         "'padding':[[1,1],[1,1]]",
+         "{\"swap\":1,\"pack_a\":0,\"pack_b\":2,\"block_k\":64}"},
+        {"avx512",
+         "'op':'conv','dtype':'bf16','input':[2,9,3,6,7],'filter':[16,9,3,3,3],"
+         "'padding':[[1,1],[1,1],[1,1]],'direction':'backward_data'",
+         "{\"lanes\":16,\"swap\":1,\"pack_b\":2,\"keep_a\":1,\"block_k\":100}"},
         {"avx2", "'op':'gemm','dtype':'f16','m':9,'n':61,'k':37,'beta':1",
          "{\"pack_b\":0,\"keep_a\":1,\"block_k\":8,\"prefetch\":256}"},
         {"avx512-vnni", "'op':'gemm','dtype':'i8','m':9,'n':35,'k':135,'b_strides':[1,135]",

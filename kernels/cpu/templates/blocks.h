@@ -12,8 +12,8 @@ INLINE const char *SCOPED(ready_a)(ARGS, kg_int batch, const struct SCOPED(block
     LEFT(pack)(args, batch, m, rows, block->k, block->depth, (float *)(block->scratch + A_SCRATCH));
 #elif INDIRECT
     LEFT(point)
-    (args, batch, m, rows, block->k, block->depth, SEGMENT, KG_DIV(BLOCK_K, SEGMENT), ROWS, SKIPS_PADDING,
-     block->scratch, (const char **)(block->scratch + A_SCRATCH));
+    (args, batch, m, rows, block->k, block->depth, SEGMENT, KG_DIV(BLOCK_K, SEGMENT), ROWS,
+     SKIPS_PADDING, block->scratch, (const char **)(block->scratch + A_SCRATCH));
 #else
     return LEFT(place)(args, batch, m, block->k);
 #endif
@@ -59,8 +59,8 @@ INLINE struct fetch SCOPED(plan_fetch)(ARGS, struct job job, int is_a, kg_int x,
 }
 
 /* The block that will be kept after this one. */
-INLINE struct fetch SCOPED(plan_next_block)(ARGS, struct job job, const struct SCOPED(block) * block,
-                                            kg_int tiles) {
+INLINE struct fetch SCOPED(plan_next_block)(ARGS, struct job job,
+                                            const struct SCOPED(block) * block, kg_int tiles) {
     kg_int x = KEEP_A ? block->m : block->n, k = block->k + block->depth;
     const kg_int length = KEEP_A ? BLOCK_M : BLOCK_N;
     if (k == job.k_end) {
@@ -73,24 +73,30 @@ INLINE struct fetch SCOPED(plan_next_block)(ARGS, struct job job, const struct S
 
 /* With PACK_B_IN_TILE the first tile to use a panel packs it, which hides the copying behind the
  * multiplying. Returns whether that has run the tile too. */
-INLINE int SCOPED(pack_in_tile)(ARGS, const struct SCOPED(block) * block, struct SCOPED(tile) * tile) {
+INLINE int SCOPED(pack_in_tile)(ARGS, const struct SCOPED(block) * block,
+                                struct SCOPED(tile) * tile) {
 #if PACK_B_IN_TILE
     if (tile->m > block->m)
         return 0;
-    if (tile->rows == ROWS && tile->columns == VECTORS * LANES &&
-        RIGHT(is_straight)(args, tile->n, VECTORS * LANES)) {
-        tile->unpacked = RIGHT(place)(args, tile->batch, tile->n, block->k);
+    ALIGNED struct RIGHT(line) lines[MAX_LINES];
+    int is_whole = tile->rows == ROWS && tile->columns == VECTORS * LANES;
+    tile->lines = lines;
+    tile->line_count =
+        is_whole ? RIGHT(plan_lines)(args, tile->batch, tile->n, block->k, block->depth, lines) : 0;
+    if (tile->line_count) {
         SCOPED(packing_tile)(args, tile);
         return 1;
     }
-    RIGHT(pack)(args, tile->batch, tile->n, tile->columns, block->k, block->depth, (float *)tile->b);
+    RIGHT(pack)
+    (args, tile->batch, tile->n, tile->columns, block->k, block->depth, (float *)tile->b);
 #endif
     return 0;
 }
 
 /* The tiles of rows [m, m_end) and columns [n, n_end), row after row. */
-INLINE void SCOPED(run_strip)(ARGS, const struct SCOPED(block) * block, struct SCOPED(tile) * tile, const char *a, const char *b,
-                              kg_int m, kg_int m_end, kg_int n, kg_int n_end, struct fetch next_strip, struct fetch *next_block) {
+INLINE void SCOPED(run_strip)(ARGS, const struct SCOPED(block) * block, struct SCOPED(tile) * tile,
+                              const char *a, const char *b, kg_int m, kg_int m_end, kg_int n,
+                              kg_int n_end, struct fetch next_strip, struct fetch *next_block) {
     vf32 *sums = tile->sums;
     for (kg_int i = m; i < m_end; i += ROWS, a += A_TILE_BYTES) {
         const char *panel = b;
@@ -132,8 +138,10 @@ INLINE void SCOPED(run_block)(ARGS, struct job job, const struct SCOPED(block) *
         kg_int end = least(n + VECTORS * LANES, block->n_end);
         const char *b = SCOPED(ready_b)(args, job.batch, block, n, end - n);
         if (FETCH_B)
-            next = SCOPED(plan_fetch)(args, job, 0, end, least(end + VECTORS * LANES, block->n_end), block->k, down);
-        SCOPED(run_strip)(args, block, &tile, a, b, block->m, block->m_end, n, end, next, &next_block);
+            next = SCOPED(plan_fetch)(args, job, 0, end, least(end + VECTORS * LANES, block->n_end),
+                                      block->k, down);
+        SCOPED(run_strip)
+        (args, block, &tile, a, b, block->m, block->m_end, n, end, next, &next_block);
     }
 #else
     const char *b = SCOPED(ready_b)(args, job.batch, block, block->n, block->n_end - block->n);
@@ -141,9 +149,10 @@ INLINE void SCOPED(run_block)(ARGS, struct job job, const struct SCOPED(block) *
         kg_int end = least(m + STRIP_ROWS, block->m_end);
         const char *a = SCOPED(ready_a)(args, job.batch, block, m, end - m);
         if (FETCH_A)
-            next = SCOPED(plan_fetch)(args, job, 1, end, least(end + STRIP_ROWS, block->m_end), block->k,
-                               STRIP_ROWS / ROWS * across);
-        SCOPED(run_strip)(args, block, &tile, a, b, m, end, block->n, block->n_end, next, &next_block);
+            next = SCOPED(plan_fetch)(args, job, 1, end, least(end + STRIP_ROWS, block->m_end),
+                                      block->k, STRIP_ROWS / ROWS * across);
+        SCOPED(run_strip)
+        (args, block, &tile, a, b, m, end, block->n, block->n_end, next, &next_block);
     }
 #endif
 }

@@ -56,5 +56,3 @@ INLINE void fetch_some(struct fetch *fetch) {
 struct job {
     kg_int batch, slice, m, m_end, n, n_end, k, k_end;
 };
-
-

@@ -1,7 +1,7 @@
 /* Loads and stores that convert. A lane holds an f32 for the floating types, and the bits of an
  * i32 for the integer ones. Every `dtype` is a constant with its bit set in DTYPES, which spares
  * the compiler the other types. */
-#define IS(dtype, wanted) ((DTYPES >> (wanted) & 1) && (dtype) == (wanted))
+#define IS(dtype, wanted) ((DTYPES >> (wanted)&1) && (dtype) == (wanted))
 #define SIZE_OF(dtype) \
     ((dtype) == KG_F32 || (dtype) == KG_I32 ? 4 : (dtype) == KG_F16 || (dtype) == KG_BF16 ? 2 : 1)
 #define AT(base, offset, dtype) ((char *)(base) + (offset)*SIZE_OF(dtype))

@@ -1,10 +1,10 @@
 /* From sums to results: scales, alpha, c, bias and the activation. */
-#define LANES_OF(view)                                                                        \
-    load_run(AT(args->operands[view##_OPERAND],                                               \
-                view##_BASE + view##_BATCH(batch) + view##_M(m) + view##_N(n) +               \
-                    skip * view##_N_STEP0,                                                    \
-                view##_DTYPE),                                                                \
-             view##_N_STEP0, count, view##_DTYPE)
+#define LANES_OF(view)                                                                            \
+    load_run(                                                                                     \
+        AT(args->operands[view##_OPERAND],                                                        \
+           view##_BASE + view##_BATCH(batch) + view##_M(m) + view##_N(n) + skip * view##_N_STEP0, \
+           view##_DTYPE),                                                                         \
+        view##_N_STEP0, count, view##_DTYPE)
 
 /* The results of `count` columns, which begin `skip` after `n` along the same axis. */
 INLINE vf32 SCOPED(epilogue)(ARGS, vf32 sums, kg_int batch, kg_int m, kg_int n, kg_int skip,

@@ -18,13 +18,13 @@ INLINE int SCOPED(plan_sweeps)(ARGS, kg_int batch, kg_int k, int count,
             length = KG_DIV(count - first + SWEEP_PERIOD - 1, SWEEP_PERIOD);
             if (K_AXES > 1)
                 length = least(length, SWEEP_LEFT(i));
-            sweeps[made++] = (struct SCOPED(sweep)){
-                A_BASE + A_BATCH(batch) + A_K(i),
-                {A_BOUND0_BASE + A_BOUND0_BATCH(batch) + A_BOUND0_K(i),
-                 A_BOUND1_BASE + A_BOUND1_BATCH(batch) + A_BOUND1_K(i),
-                 A_BOUND2_BASE + A_BOUND2_BATCH(batch) + A_BOUND2_K(i)},
-                first,
-                length};
+            sweeps[made++] =
+                (struct SCOPED(sweep)){A_BASE + A_BATCH(batch) + A_K(i),
+                                       {A_BOUND0_BASE + A_BOUND0_BATCH(batch) + A_BOUND0_K(i),
+                                        A_BOUND1_BASE + A_BOUND1_BATCH(batch) + A_BOUND1_K(i),
+                                        A_BOUND2_BASE + A_BOUND2_BATCH(batch) + A_BOUND2_K(i)},
+                                       first,
+                                       length};
             if (K_AXES <= 1)
                 return 1;
         }

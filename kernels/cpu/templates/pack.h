@@ -65,15 +65,6 @@ INLINE const char *SCOPED(place)(ARGS, kg_int batch, kg_int x, kg_int k) {
               A_BASE + A_BATCH(batch) + A_N(ALONG_K ? k : x) + A_K(ALONG_K ? x : k), A_DTYPE);
 }
 
-/* Whether `width` columns from `x` are evenly spaced, where the lanes lie along them. */
-INLINE int SCOPED(is_straight)(ARGS, kg_int x, kg_int width) {
-#if N_AXES > 1
-    return N_EXTENT0 - N_DIGIT0(x) >= width;
-#else
-    return 1;
-#endif
-}
-
 /* Packs `width` rows or columns from `x`, and `depth` values from `k`. */
 NOINLINE void SCOPED(pack)(ARGS, kg_int batch, kg_int x, kg_int width, kg_int k, kg_int depth,
                            float *block) {
@@ -102,7 +93,8 @@ NOINLINE void SCOPED(pack)(ARGS, kg_int batch, kg_int x, kg_int width, kg_int k,
             SCOPED(gather_words)(args, sweeps, sweep_count, count, n, lanes, to, stride);
 #else
             ALIGNED vf32 square[LANES];
-            SCOPED(gather_words)(args, sweeps, sweep_count, count, n, lanes, (float *)square, LANES);
+            SCOPED(gather_words)
+            (args, sweeps, sweep_count, count, n, lanes, (float *)square, LANES);
             store_transposed(to, stride, square);
 #endif
         }

@@ -8,8 +8,8 @@ INLINE const char *SCOPED(place)(ARGS, kg_int batch, kg_int m, kg_int k) {
  * The lists of `height` rows are interleaved, `segments` to a tile. With `skips`, a null
  * pointer marks a segment in which all rows are padding. */
 NOINLINE void SCOPED(point)(ARGS, kg_int batch, kg_int m, kg_int rows, kg_int k, kg_int depth,
-                            kg_int segment, kg_int segments, int height, int skips, const char *zeros,
-                            const char **table) {
+                            kg_int segment, kg_int segments, int height, int skips,
+                            const char *zeros, const char **table) {
     for (kg_int row = 0; row < rows; row += height, table += segments * height) {
         kg_int offsets[MAX_ROWS], positions[3][MAX_ROWS];
         ROLLED for (int r = 0; r < height; r++) {
@@ -24,9 +24,10 @@ NOINLINE void SCOPED(point)(ARGS, kg_int batch, kg_int m, kg_int rows, kg_int k,
             const char *start = AT(args->operands[A_OPERAND], A_K(j), A_DTYPE);
             int any = 0;
             UNROLLED for (int r = 0; r < height; r++) {
-                int valid = (A_BOUNDS < 1 || BELOW(positions[0][r] + A_BOUND0_K(j), A_BOUND0_LIMIT)) &
-                            (A_BOUNDS < 2 || BELOW(positions[1][r] + A_BOUND1_K(j), A_BOUND1_LIMIT)) &
-                            (A_BOUNDS < 3 || BELOW(positions[2][r] + A_BOUND2_K(j), A_BOUND2_LIMIT));
+                int valid =
+                    (A_BOUNDS < 1 || BELOW(positions[0][r] + A_BOUND0_K(j), A_BOUND0_LIMIT)) &
+                    (A_BOUNDS < 2 || BELOW(positions[1][r] + A_BOUND1_K(j), A_BOUND1_LIMIT)) &
+                    (A_BOUNDS < 3 || BELOW(positions[2][r] + A_BOUND2_K(j), A_BOUND2_LIMIT));
                 *entry++ = valid ? AT(start, offsets[r], A_DTYPE) : zeros;
                 any |= valid;
             }

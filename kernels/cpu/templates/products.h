@@ -42,8 +42,8 @@ INLINE vf32 multiply_add(vf32 sums, vf32 a, vf32 b) {
     /* One statement, or the compiler forms every product first and runs out of registers. */
     vf32 products, factors = PRODUCT == INTEGERS ? (vf32)((vu32)a & 0xffff) : a;
     INSTRUCTION("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0"
-            : "+v"(sums), "=&v"(products)
-            : "v"(factors), "v"(b));
+                : "+v"(sums), "=&v"(products)
+                : "v"(factors), "v"(b));
 #else
     for (int place = 0; place < GROUP; place++)
         sums = add_sums(sums, (vf32)(field(a, place, 16) * field(b, place, 16)));

@@ -30,7 +30,7 @@ INLINE void SCOPED(put)(ARGS, vf32 sums, kg_int batch, kg_int m, kg_int n, kg_in
 }
 
 INLINE int SCOPED(is_inside)(ARGS, kg_int batch, kg_int m, kg_int n, int lane) {
-#define HOLDS(bound)                                                                           \
+#define HOLDS(bound)                                                                               \
     BELOW(bound##_BASE + bound##_BATCH(batch) + bound##_M(m) + bound##_N(n) + lane * bound##_N(1), \
           bound##_LIMIT)
     return HOLDS(OUT_BOUND0) && HOLDS(OUT_BOUND1) && HOLDS(OUT_BOUND2);
@@ -58,7 +58,8 @@ NOINLINE void SCOPED(finish)(ARGS, const float *sums, kg_int stride, kg_int batc
         count = least(least(LANES, columns - done), SCOPED(run_from)(args, n + done));
         if (count == LANES && SCOPED(can_put)(args, n + done, LANES)) {
             ROLLED for (int r = 0; r < rows; r++) {
-                SCOPED(put)(args, *(const vf32 *)(sums + r * stride + done), batch, m + r, n + done, 0);
+                SCOPED(put)
+                (args, *(const vf32 *)(sums + r * stride + done), batch, m + r, n + done, 0);
             }
             continue;
         }

@@ -6,10 +6,10 @@
 struct SCOPED(tile) {
     const char *a; /* words, or with INDIRECT the table of where its rows begin */
     const char *b;
-    const char *unpacked; /* where a tile that packs b as it goes reads it */
+    const void *lines; /* where a tile that packs b as it goes reads it */
     vf32 *sums;
     kg_int batch, slice, m, n, steps;
-    int rows, columns, is_first, is_last;
+    int rows, columns, line_count, is_first, is_last;
 };
 
 /* Where vector `v` begins, from the tile's first column. */
@@ -17,30 +17,9 @@ INLINE kg_int SCOPED(column)(ARGS, int v, int columns) {
     return N_SIZE < LANES ? 0 : least(v * LANES, columns - LANES);
 }
 
-/* One step of k. With `packs`, it reads `unpacked` and writes b. */
+/* One step of k. */
 INLINE void SCOPED(step)(ARGS, vf32 sums[ROWS][VECTORS], const char *const a[ROWS], kg_int k,
-                         const char *b, int height, int width, int columns, int packs,
-                         const char *unpacked) {
-    vf32 right[VECTORS];
-    UNROLLED for (int v = 0; v < width; v++) {
-#if PACK_B_IN_TILE
-        if (packs) {
-            const char *from = AT(unpacked + k * B_STEP_BYTES, v * LANES, B_TYPE);
-            if (v * LANES * SIZE_OF(B_TYPE) % LINE_BYTES == 0)
-                __builtin_prefetch(from + STEPS_AHEAD * B_STEP_BYTES);
-            ((vf32 *)b)[v] = right[v] = load(from, B_TYPE);
-            continue;
-        }
-#endif
-        right[v] = PACK_B ? ((const vf32 *)b)[v]
-                          : load(AT(b, SCOPED(column)(args, v, columns), B_TYPE), B_TYPE);
-    }
-#if PREFETCH
-    const int bytes = width * LANES * (PACK_B ? 4 : SIZE_OF(B_TYPE));
-    UNROLLED for (int line = 0; line < bytes; line += LINE_BYTES) {
-        __builtin_prefetch(b + PREFETCH + line);
-    }
-#endif
+                         const vf32 right[VECTORS], int height, int width) {
     UNROLLED for (int r = 0; r < height; r++) {
         const float *word = (const float *)(a[r] + k * A_STEP_BYTES);
         vf32 left = splat(*word);
@@ -51,26 +30,63 @@ INLINE void SCOPED(step)(ARGS, vf32 sums[ROWS][VECTORS], const char *const a[ROW
     }
 }
 
-/* Returns where b has got to. Only whole tiles are worth the time that unrolling takes to compile. */
-INLINE const char *SCOPED(multiply)(ARGS, vf32 sums[ROWS][VECTORS], const char *const a[ROWS],
-                                    const char *b, kg_int steps, int height, int width, int columns,
-                                    int packs, const char *unpacked) {
-    const kg_int b_step = PACK_B ? VECTORS * sizeof(vf32) : B_STEP_BYTES;
+INLINE void SCOPED(load_b)(ARGS, const char *b, vf32 right[VECTORS], int width, int columns) {
+    UNROLLED for (int v = 0; v < width; v++) {
+        right[v] = PACK_B ? ((const vf32 *)b)[v]
+                          : load(AT(b, SCOPED(column)(args, v, columns), B_TYPE), B_TYPE);
+    }
+#if PREFETCH
+    const int bytes = width * LANES * (PACK_B ? 4 : SIZE_OF(B_TYPE));
+    UNROLLED for (int line = 0; line < bytes; line += LINE_BYTES) {
+        __builtin_prefetch(b + PREFETCH + line);
+    }
+#endif
+}
+
+/* Only whole tiles are worth the time that unrolling takes to compile. */
+INLINE void SCOPED(multiply)(ARGS, vf32 sums[ROWS][VECTORS], const char *const a[ROWS],
+                             const char *b, kg_int steps, int height, int width, int columns) {
+    vf32 right[VECTORS];
     kg_int k = 0;
     if (steps < 1)
         __builtin_unreachable();
-    if (UNROLL > 1 && height == ROWS && width == VECTORS && !packs) {
+    if (UNROLL > 1 && height == ROWS && width == VECTORS) {
         ROLLED for (; k + UNROLL <= steps;) {
-            UNROLLED for (int turn = 0; turn < UNROLL; turn++, k++, b += b_step) {
-                SCOPED(step)(args, sums, a, k, b, height, width, columns, 0, b);
+            UNROLLED for (int turn = 0; turn < UNROLL; turn++, k++, b += B_STEP_BYTES) {
+                SCOPED(load_b)(args, b, right, width, columns);
+                SCOPED(step)(args, sums, a, k, right, height, width);
             }
         }
     }
-    ROLLED for (; k < steps; k++, b += b_step) {
-        SCOPED(step)(args, sums, a, k, b, height, width, columns, packs, unpacked);
+    ROLLED for (; k < steps; k++, b += B_STEP_BYTES) {
+        SCOPED(load_b)(args, b, right, width, columns);
+        SCOPED(step)(args, sums, a, k, right, height, width);
     }
-    return b;
 }
+
+#if PACK_B_IN_TILE
+/* Reads b from the tensor, line by line, and leaves it packed for the tiles below. */
+INLINE void SCOPED(multiply_and_pack)(ARGS, vf32 sums[ROWS][VECTORS], const char *const a[ROWS],
+                                      const struct SCOPED(tile) * tile) {
+    const kg_int period = RIGHT(line_period)(args), bytes = RIGHT(line_bytes)(args);
+    const struct RIGHT(line) *line = tile->lines, *end = line + tile->line_count;
+    vf32 *panel = (vf32 *)tile->b, right[VECTORS];
+    do {
+        const char *from = line->from;
+        kg_int k = line->first, left = line->count;
+        do {
+            UNROLLED for (int v = 0; v < VECTORS; v++) {
+                if (v * LANES * SIZE_OF(B_TYPE) % LINE_BYTES == 0)
+                    __builtin_prefetch(AT(from, v * LANES, B_TYPE) + STEPS_AHEAD * bytes);
+                panel[k * VECTORS + v] = right[v] = RIGHT(load_line)(line, from, v);
+            }
+            SCOPED(step)(args, sums, a, k, right, ROWS, VECTORS);
+            k += period;
+            from += bytes;
+        } while (--left);
+    } while (period > 1 && ++line < end);
+}
+#endif
 
 /* The way out for a tile whose results cannot be stored straight from registers. */
 NOINLINE void SCOPED(deliver_tile)(ARGS, const struct SCOPED(tile) * tile, const vf32 *sums) {
@@ -96,7 +112,7 @@ INLINE void SCOPED(run_tile)(ARGS, const struct SCOPED(tile) * tile, int height,
         }
 
     ALIGNED vf32 sums[ROWS][VECTORS], spilled[ROWS * VECTORS + 1];
-    #define EACH_SUM UNROLLED for (int r = 0; r < height; r++) UNROLLED for (int v = 0; v < width; v++)
+#define EACH_SUM UNROLLED for (int r = 0; r < height; r++) UNROLLED for (int v = 0; v < width; v++)
     EACH_SUM sums[r][v] = PRODUCT == BYTE_QUADS ? ((const vf32 *)tile->b)[v - VECTORS] : (vf32){0};
 
     const char *a[ROWS], *b = tile->b;
@@ -106,22 +122,27 @@ INLINE void SCOPED(run_tile)(ARGS, const struct SCOPED(tile) * tile, int height,
     if (steps < 1)
         __builtin_unreachable();
     ROLLED for (kg_int k = 0; k < steps; k += SEGMENT, table += ROWS) {
-        if (SKIPS_PADDING && !table[0]) {
-            b += SEGMENT * (PACK_B ? VECTORS * sizeof(vf32) : B_STEP_BYTES);
+        if (SKIPS_PADDING && !table[0])
             continue;
-        }
         UNROLLED for (int r = 0; r < height; r++) a[r] = table[r];
-        b = SCOPED(multiply)(args, sums, a, b, SEGMENT, height, width, columns, 0, b);
+        SCOPED(multiply)(args, sums, a, b + k * B_STEP_BYTES, SEGMENT, height, width, columns);
     }
 #else
     UNROLLED for (int r = 0; r < height; r++) a[r] = tile->a + least(r, rows - 1) * A_ROW_BYTES;
-    SCOPED(multiply)(args, sums, a, b, steps, height, width, columns, packs, packs ? tile->unpacked : b);
+    if (!packs)
+        SCOPED(multiply)(args, sums, a, b, steps, height, width, columns);
+#endif
+#if PACK_B_IN_TILE
+    if (packs)
+        SCOPED(multiply_and_pack)(args, sums, a, tile);
 #endif
 
     if (!ONE_BLOCK_OF_K && !tile->is_first)
         EACH_SUM sums[r][v] = add_sums(sums[r][v], tile->sums[r * VECTORS + v]);
     if (PUTS && is_last && (ALWAYS_PUTS || RESULT(can_put)(args, tile->n, columns))) {
-        EACH_SUM if (r < rows && v * LANES < columns) {
+        EACH_SUM {
+            if (r >= rows || v * LANES >= columns)
+                continue;
             kg_int skip = SCOPED(column)(args, v, columns) - SCOPED(column)(args, 0, columns);
             RESULT(put)(args, sums[r][v], batch, m + r, n, skip);
         }
@@ -135,11 +156,11 @@ INLINE void SCOPED(run_tile)(ARGS, const struct SCOPED(tile) * tile, int height,
 }
 
 /* Edges have smaller tiles of their own. With EXACT_EDGES they do no work that is not wanted. */
-#define TILE_OF(linkage, name, height, breadth) \
- linkage void SCOPED(name)(ARGS, const struct SCOPED(tile) * tile) {            \
-        SCOPED(run_tile)                                                            \
-        (args, tile, height, (breadth + LANES - 1) / LANES,                         \
-         EXACT_EDGES ? height : tile->rows, EXACT_EDGES ? breadth : tile->columns, 0); \
+#define TILE_OF(linkage, name, height, breadth)                                                \
+    linkage void SCOPED(name)(ARGS, const struct SCOPED(tile) * tile) {                        \
+        SCOPED(run_tile)                                                                       \
+        (args, tile, height, (breadth + LANES - 1) / LANES, EXACT_EDGES ? height : tile->rows, \
+         EXACT_EDGES ? breadth : tile->columns, 0);                                            \
     }
 #if STEPS && STEPS <= 32
 TILE_OF(INLINE, whole_tile, ROWS, VECTORS *LANES)
