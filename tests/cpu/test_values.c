@@ -135,7 +135,7 @@ static void activations_hold_over_the_whole_range(void **state) {
         multiply_row("avx2", keys, &(float){1}, inputs, results);
         for (int i = 0; i < COUNT; i++) {
             double wanted = activated(activation, inputs[i]);
-            double size = fmax(fabs(wanted), fmin(fabs(inputs[i]), 1));
+            double size = fmax(fabs(wanted), fminf(fabsf(inputs[i]), 1));
             assert_near(results[i], wanted, 6e-7 * size + 1e-44, i);
         }
     }
