@@ -110,6 +110,7 @@ static kgen_status find_generic(kg_job *job, const kg_task *task, kg_winner **wi
 
 /* `to_rebuild` is set where the stored winner is better than any first answer, but has no code. */
 static kgen_status look_up(kg_job *job, kg_task *task, bool *to_rebuild, kg_winner **winner) {
+    kg_task_init(task, job->problem, &job->tuner->target, true);
     kg_winner *stored;
     KG_TRY(kg_db_get_winner(job->tuner->db, &job->key, &stored));
     /* An untuned winner is the model's choice where there is no generic kernel, frozen or not. */
@@ -119,7 +120,6 @@ static kgen_status look_up(kg_job *job, kg_task *task, bool *to_rebuild, kg_winn
     }
     *to_rebuild = stored && stored->tuned;
     free(stored);
-    kg_task_init(task, job->problem, &job->tuner->target, true);
     if (is_empty(job->problem))
         return empty_winner(job, task, NULL, winner);
     if (*to_rebuild)
@@ -132,7 +132,7 @@ kgen_status kg_tuner_lookup(kg_tuner *tuner, const kg_problem *problem,
     kg_job job;
     KG_TRY(kg_job_begin(&job, tuner, problem, options));
     kg_task task;
-    bool to_rebuild;
+    bool to_rebuild = false;
     kgen_status status = look_up(&job, &task, &to_rebuild, winner);
     kg_job_end(&job);
     return status;

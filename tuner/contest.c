@@ -61,7 +61,7 @@ kgen_status kg_contest_enter(kg_contest *c, const kg_tiling *tiling, size_t plac
 
 /* What counts as a hang follows from what the best entry took. */
 static void set_run_limit(kg_contest *c) {
-    if (c->best_verified)
+    if (c->best && c->best_verified)
         c->job.run_limit = 0.5 + 5 * c->best->timing.seconds + 3 * c->verify_seconds;
 }
 

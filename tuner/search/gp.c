@@ -6,18 +6,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const double noise = 0.003, constant = 1, trend_weight = 4, usual_weight = 0.25,
-                    weight_spread = 1, step_share = 0;
+/* Variances, where that of the distance term is 1. */
+static const double noise = 0.002, constant = 1, trend_weight = 4;
+
+/* The weights' prior is log-normal around this, with a deviation of 1. */
+static const double usual_weight = 0.12;
 
 enum { FIT_POINTS = 128, FIT_STEPS = 16 };
 
 static const float *column_of(const kg_points *points, int column) {
     return points->coordinates + column * points->count;
-}
-
-/* Any change counts for a fixed step, since neighbouring values can behave quite differently. */
-static inline float gap(float a, float b, float step) {
-    return (1 - step) * fabsf(a - b) + (a != b ? step : 0);
 }
 
 static double linear_part(const kg_points *points, size_t a, size_t b) {
@@ -33,9 +31,9 @@ static void covariances(const kg_gp *gp, size_t point, float *restrict row) {
     memset(row, 0, count * sizeof *row);
     for (int column = 0; column < points->columns; column++) {
         const float *x = column_of(points, column);
-        float weight = (float)gp->weights[column], own = x[point], step = (float)step_share;
+        float weight = (float)gp->weights[column], own = x[point];
         for (size_t i = 0; i < count; i++)
-            row[i] -= weight * gap(x[i], own, step);
+            row[i] -= weight * fabsf(x[i] - own);
     }
     for (size_t i = 0; i < count; i++)
         row[i] = (points->groups[i] == points->groups[point] ? expf(row[i]) : 0) +
@@ -138,7 +136,7 @@ typedef struct {
 } fit;
 
 static double column_gap(const kg_points *points, int column, size_t a, size_t b) {
-    return gap(column_of(points, column)[a], column_of(points, column)[b], (float)step_share);
+    return fabsf(column_of(points, column)[a] - column_of(points, column)[b]);
 }
 
 static void fill_covariance(const kg_gp *gp, fit *f) {
@@ -186,7 +184,7 @@ static void gradient(const kg_gp *gp, fit *f, double slopes[]) {
         variance += f->solved[i] * f->values[i] / f->count;
     }
     for (int column = 0; column < points->columns; column++)
-        slopes[column] = log(usual_weight / gp->weights[column]) / (weight_spread * weight_spread);
+        slopes[column] = log(usual_weight / gp->weights[column]);
     for (int i = 0; i < f->count; i++)
         for (int j = 0; j < i; j++) {
             double pull =

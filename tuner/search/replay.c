@@ -80,7 +80,7 @@ static kgen_status read_table(FILE *file, table *t) {
         if ((status = read_line(line, t)) != KGEN_OK)
             kg_error_prefix("line %ld", number);
     free(line);
-    if (status == KGEN_OK && isinf(t->best))
+    if (status == KGEN_OK && (t->count == 0 || isinf(t->best)))
         return kg_fail(KGEN_INVALID, "no row has a time");
     return status;
 }

@@ -8,19 +8,24 @@
 #include <stdlib.h>
 
 enum {
-    FIRST_FIT = 12,
+    /* What is modelled is a power of the speed, which makes much of the differences among good
+     * configurations and little of how bad the bad ones are. */
+    MERIT_POWER = 3,
+    OPENING_MOVES = 3,
+    FIRST_FIT = 8,
     LAST_FIT = 160,
     SHORTEST_LULL = 40, /* reports without a gain, before which the search goes on */
     LONGEST_LULL = 160
 };
 
-static const double real_gain = 1.01, negligible_gain = 1e-3;
+static const double real_gain = 1.01, negligible_gain = MERIT_POWER * 1e-3;
 
 struct kg_search {
     kg_points points;
     kg_gp gp;
     uint64_t random;
     bool *taken;
+    float *doubts;
     double times[KG_GP_CAPACITY]; /* in the order taken; NaN until reported */
     double best;
     int reported, last_gain, next_fit;
@@ -62,12 +67,13 @@ static void add_parameter(kg_points *points, const kg_configuration all[], int p
     keep_if_varied(points);
 }
 
-/* Hardware favours powers of two, which no smooth function of the value shows. */
+/* Hardware favours powers of two, which no smooth function of the value shows. It starts as a
+ * lesser difference than a parameter's whole range. */
 static void add_roundness(kg_points *points, const kg_configuration all[], int parameter) {
-    float *column = new_column(points), size = (float)0.5;
+    float *column = new_column(points);
     for (size_t i = 0; i < points->count; i++)
         column[i] =
-            all[i].values[parameter] < 1 || kg_is_power_of_two(all[i].values[parameter]) ? size : 0;
+            all[i].values[parameter] < 1 || kg_is_power_of_two(all[i].values[parameter]) ? 0.3F : 0;
     keep_if_varied(points);
 }
 
@@ -109,8 +115,10 @@ kgen_status kg_search_create(const kg_configuration configurations[], size_t cou
     made->best = made->likely_gain = INFINITY;
     made->next_fit = FIRST_FIT;
     made->taken = calloc(count, sizeof(bool));
-    kgen_status status = made->taken ? make_points(&made->points, configurations, count, features)
-                                     : kg_fail_memory();
+    made->doubts = calloc(count, sizeof(float));
+    kgen_status status = made->taken && made->doubts
+                             ? make_points(&made->points, configurations, count, features)
+                             : kg_fail_memory();
     if (status == KGEN_OK)
         status = kg_gp_init(&made->gp, &made->points);
     if (status == KGEN_OK)
@@ -127,6 +135,7 @@ void kg_search_free(kg_search *search) {
     free(search->points.coordinates);
     free(search->points.groups);
     free(search->taken);
+    free(search->doubts);
     free(search);
 }
 
@@ -154,28 +163,31 @@ void kg_search_report(kg_search *search, size_t index, double time) {
         search->best = fmin(search->best, time);
 }
 
-/* Speeds, unlike times, make little of how bad the bad ones are. */
-static void list_speeds(const kg_search *search, double speeds[]) {
+static void list_speeds(const kg_search *search, int power, double speeds[]) {
     for (int place = 0; place < search->gp.added; place++) {
         double time = search->times[place];
-        speeds[place] = isnan(time) ? NAN : time > 0 ? search->best / time : 0;
+        speeds[place] = isnan(time) ? NAN : time > 0 ? pow(search->best / time, power) : 0;
     }
 }
 
-const float *kg_search_expectations(kg_search *search) {
+static const float *predict(kg_search *search, int power) {
     double speeds[KG_GP_CAPACITY];
-    list_speeds(search, speeds);
+    list_speeds(search, power, speeds);
     kg_gp_update_mean(&search->gp, speeds);
     return search->gp.mean;
+}
+
+const float *kg_search_expectations(kg_search *search) {
+    return predict(search, 1);
 }
 
 static kgen_status refit_if_due(kg_search *search) {
     if (search->reported < search->next_fit || search->next_fit > LAST_FIT)
         return KGEN_OK;
     search->next_fit = search->reported * 4 / 3;
-    double speeds[KG_GP_CAPACITY];
-    list_speeds(search, speeds);
-    return kg_gp_fit(&search->gp, speeds);
+    double merits[KG_GP_CAPACITY];
+    list_speeds(search, MERIT_POWER, merits);
+    return kg_gp_fit(&search->gp, merits);
 }
 
 static double expected_gain(double mean, double deviation) {
@@ -183,22 +195,35 @@ static double expected_gain(double mean, double deviation) {
     return deviation * (z * 0.5 * erfc(-z * M_SQRT1_2) + exp(-z * z / 2) / sqrt(2 * M_PI));
 }
 
+/* A cheap bound that rules most points out: below the best, the gain is under
+ * 0.4 * deviation * exp(-z^2 / 2), and exp(x) is over (1 + x / 8)^8. */
+static bool cannot_gain(double mean, double deviation, double gain) {
+    double z = (mean - 1) / deviation, root = 1 + z * z / 16, square = root * root;
+    return z < 0 && 0.4 * deviation < gain * square * square * square * square;
+}
+
+/* Effects on speed multiply, so where speed is expected to be low the doubt is smaller too. */
+static void estimate_doubts(kg_search *search) {
+    const float *speeds = kg_search_expectations(search), *variances = search->gp.variance;
+    for (size_t i = 0; i < search->points.count; i++) {
+        float speed = speeds[i] < 0.1F ? 0.1F : speeds[i] > 1 ? 1 : speeds[i];
+        search->doubts[i] = speed * sqrtf(variances[i] > 1e-6F ? variances[i] : 1e-6F);
+    }
+}
+
 static size_t most_promising(kg_search *search) {
-    const float *means = kg_search_expectations(search), *variances = search->gp.variance;
+    estimate_doubts(search);
+    const float *merits = predict(search, MERIT_POWER), *doubts = search->doubts;
     size_t count = search->points.count, first = kg_random(&search->random) % count, best = first;
-    double scale = search->gp.scale * 1;
     search->likely_gain = -1;
-    float best_mean = -INFINITY, best_variance = -INFINITY;
     for (size_t step = 0; step < count; step++) {
         size_t i = first + step < count ? first + step : first + step - count;
-        /* The gain rises with both, which rules most points out cheaply. */
-        if (search->taken[i] || (means[i] <= best_mean && variances[i] <= best_variance))
+        double deviation = search->gp.scale * doubts[i];
+        if (search->taken[i] || cannot_gain(merits[i], deviation, search->likely_gain))
             continue;
-        double gain = expected_gain(means[i], scale * sqrt(fmax(variances[i], 1e-6)));
+        double gain = expected_gain(merits[i], deviation);
         if (gain > search->likely_gain) {
             search->likely_gain = gain;
-            best_mean = means[i];
-            best_variance = variances[i];
             best = i;
         }
     }
@@ -229,7 +254,7 @@ kgen_status kg_search_next(kg_search *search, size_t *index) {
     if (is_exhausted(search))
         return kg_fail(KGEN_NOT_FOUND, "no configuration is left to try");
     KG_TRY(refit_if_due(search));
-    bool opening = search->gp.added < 6 || isinf(search->best);
+    bool opening = search->gp.added < OPENING_MOVES || isinf(search->best);
     *index = opening ? opening_move(search) : most_promising(search);
     return kg_search_take(search, *index);
 }

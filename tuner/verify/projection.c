@@ -291,7 +291,8 @@ static void load_epilogue(const kg_projection *projection, const kg_run *run, fl
                           float shifts[]) {
     const kg_inputs *inputs = projection->inputs;
     float scratch[KG_RUN];
-    for (int i = 0; i < run->count; i++) {
+    const int count = run->count;
+    for (int i = 0; i < count; i++) {
         steps[i] = (float)projection->unit;
         shifts[i] = 0;
     }
@@ -301,7 +302,7 @@ static void load_epilogue(const kg_projection *projection, const kg_run *run, fl
         const kg_pattern *pattern = &inputs->patterns[operand];
         const float *values = kg_pattern_run(pattern, pattern->values, 4, run, operand, scratch);
         float weight = operand == KG_C ? inputs->problem.beta : 1;
-        for (int i = 0; i < run->count; i++)
+        for (int i = 0; i < count; i++)
             if (operand >= KG_SCALE_A)
                 steps[i] *= values[i];
             else
