@@ -2,7 +2,7 @@ add_library(kg_sim_harness STATIC harness.c product.c)
 target_link_libraries(kg_sim_harness PUBLIC kg_sim kg_test_support)
 target_compile_options(kg_sim_harness INTERFACE -Wno-unused-parameter)
 add_dependencies(kg_sim_harness simulator)
-foreach(template body hopper matrix)
+foreach(template body hopper matrix wgmma)
   kg_embed(kg_sim_harness sim_template_${template} templates/${template}.hip)
 endforeach()
 

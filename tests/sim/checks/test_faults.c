@@ -49,6 +49,10 @@ static void out_of_bounds(void **state) {
     fails("out[(int)t - 1] = 0", "offset -4");
     fails("out[t] = *(unsigned *)(size_t)a[1024]", "no memory of this device");
     fails("shared[4096 - t] = 0", "out-of-bounds shared store");
+    if (!model->nvidia) {
+        passes("((quad *)out)[t] = buffer_load(describe(a, 32), 0, 16, 0)");
+        fails("((quad *)out)[t] = buffer_load(describe(a, 32), 0, 32, 0)", "the scalar offset");
+    }
 }
 
 static void vectors_are_seen_whole(void **state) {

@@ -4,9 +4,12 @@
 #include <cuda.h>
 #include <string.h>
 
-extern const char sim_template_hopper[];
+extern const char sim_template_hopper[], sim_template_wgmma[];
 
 enum { THREADS = 160, SHARED_BYTES = 24 * 1024, K = 61 };
+
+/* CuTe's CLayout_64x16. */
+static const cute_layout accumulator = {{4, 8, 4, 2, 2, 2}, {128, 1, 16, 64, 8, 512}};
 
 static lane_table table = {.lanes = 128, .k = K, .types = {"f16", "f16", "f32"}};
 
@@ -25,8 +28,7 @@ static CUresult encode(int which, CUtensorMapDataType type, uint64_t address, ui
 /* A is in rows 0 to 63 of one tensor and B in the rest. Where k runs along the rows, TMA has to
  * supply the zeros past K. */
 static void *prepare(int span, bool k_major, const char *fault) {
-    static const cute_layout result = {{4, 8, 4, 2, 2, 2}, {128, 1, 16, 64, 8, 512}};
-    fill_from_cute(&table, D, &result, 64);
+    fill_from_cute(&table, D, &accumulator, 64);
     spread_operands(&table);
     for (int outer = 0; outer < 64; outer++) {
         for (int k = 0; k < 64; k++) {
@@ -54,6 +56,64 @@ static void every_swizzle_and_orientation(void **state) {
             assert_int_equal(sim_take_counters().matrix_instructions, 16);
         }
     }
+}
+
+enum { LEADING = 1024, STRIDE = 4096, B_START = 32768 };
+
+/* Where CuTe's canonical layouts for make_gmma_desc put an element, in bytes, before the swizzle.
+ * The two offsets differ and leave gaps, so that a reader which mistook them would go wrong. */
+static int canonical_place(int span, bool k_major, int size, int row, int k) {
+    bool plain = span == 16;
+    if (k_major) {
+        cute_layout rows = {{8, 8}, {span, STRIDE}};
+        cute_layout ks = {{16 / size, 2}, {size, plain ? LEADING : 16}};
+        return cute_index(&rows, row) + cute_index(&ks, k);
+    }
+    cute_layout rows = {{span / size, 8}, {size, plain ? STRIDE : LEADING}};
+    cute_layout ks = {{8, 2}, {span, plain ? LEADING : STRIDE}};
+    return cute_index(&rows, row) + cute_index(&ks, k);
+}
+
+static void check_descriptor(const char *a, const char *b, int span, bool k_major) {
+    static lane_table own;
+    bool is_integer = *a == 's';
+    int size = strstr(a, "16") ? 2 : 1;
+    own = (lane_table){.lanes = 128, .k = 32 / size, .types = {a, b, is_integer ? "s32" : "f32"}};
+    fill_from_cute(&own, D, &accumulator, 64);
+    spread_operands(&own);
+    memset(&buffers[1], 0, sizeof buffers[1]);
+    for (int row = 0; row < 64; row++) {
+        for (int k = 0; k < own.k; k++) {
+            int byte = canonical_place(span, k_major, size, row, k);
+            byte ^= (byte >> 7) % (span / 16) << 4;
+            put_element(&buffers[1], byte / size, a, entry_of(A, row, k));
+            put_element(&buffers[1], (B_START + byte) / size, b, entry_of(B, k, row));
+        }
+    }
+    const char *tail = is_integer  ? ""
+                       : size == 1 ? ", 1, 1"
+                       : k_major   ? ", 1, 1, 0, 0"
+                                   : ", 1, 1, 1, 1";
+    void *function = compile_probe(
+        sim_template_wgmma,
+        "#define SHAPE \"m64n16k%d.%s.%s.%s\"\n#define TAIL \"%s\"\n#define MODE %d\n"
+        "#define LEADING %d\n#define STRIDE %d\n#define B_START %d",
+        own.k, own.types[D], a, b, tail, (4 - kg_log2(span / 16)) % 4, LEADING, STRIDE, B_START);
+    assert_runs(function, 128, BUFFER_BYTES);
+    assert_int_equal(count_wrong_results(&own), 0);
+}
+
+static void descriptors_are_cutes(void **state) {
+    for (int span = 16; span <= 128; span *= 2) {
+        check_descriptor("f16", "f16", span, true);
+        check_descriptor("bf16", "bf16", span, false);
+    }
+}
+
+static void eight_bit_types(void **state) {
+    check_descriptor("s8", "s8", 128, true);
+    check_descriptor("e4m3", "e5m2", 128, true);
+    check_descriptor("e5m2", "e4m3", 64, true);
 }
 
 static void missing_steps(void **state) {
@@ -113,6 +173,8 @@ static int open_context(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_swizzle_and_orientation),
+        cmocka_unit_test(descriptors_are_cutes),
+        cmocka_unit_test(eight_bit_types),
         cmocka_unit_test(missing_steps),
         cmocka_unit_test(swizzles_are_cutes),
         cmocka_unit_test(tensor_map_rules),

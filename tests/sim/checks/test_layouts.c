@@ -209,8 +209,31 @@ static void cute_ldmatrix(void **state) {
         matrices_return_to_their_rows();
 }
 
+/* Within each 16 lanes, element e of lane l is element l % 4 of what lane 4 e + l / 4 addresses.
+ * The lanes name their rows in reverse, so that the addresses count too. */
+static void transposing_reads(void **state) {
+    for (int i = 0; i < 256; i++)
+        buffers[1].halves[i] = i;
+    void *function =
+        compile_probe(sim_template_body,
+                      "#define BODY typedef short __attribute__((ext_vector_type(4))) four; "
+                      "four *rows = (four *)shared; rows[t] = ((four *)a)[t]; __syncthreads(); "
+                      "((four *)out)[t] = __builtin_amdgcn_ds_read_tr16_b64_v4i16("
+                      "(__attribute__((address_space(3))) four *)(rows + 63 - t))");
+    if (strcmp(model->arch, "gfx950") != 0) {
+        assert_null(function);
+        return;
+    }
+    assert_runs(function, 64, 512);
+    for (int i = 0; i < 256; i++) {
+        int lane = i / 4, source = lane / 16 * 16 + i % 4 * 4 + lane % 16 / 4;
+        assert_int_equal(buffers[0].halves[i], (63 - source) * 4 + lane % 4);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest amd[] = {cmocka_unit_test(amd_tables),
+                                     cmocka_unit_test(transposing_reads),
                                      cmocka_unit_test(other_targets_instructions_are_refused)};
     const struct CMUnitTest nvidia[] = {cmocka_unit_test(cute_mma),
                                         cmocka_unit_test(cute_ldmatrix)};

@@ -46,7 +46,8 @@ static descriptor descriptor_of(const sim_instruction *op, uint64_t *frame, int 
     return found;
 }
 
-/* Each dword is checked for itself. The scalar offset is no part of the check. */
+/* Each dword is checked for itself. The ISA guides disagree on whether the scalar offset counts, so
+ * an access that depends on that is a fault. */
 static void transfer(descriptor buffer, uint32_t offset, uint32_t scalar_offset, void *data,
                      uint32_t bytes, bool store) {
     sim_traffic *traffic = &sim.lane->wave->traffic;
@@ -57,6 +58,8 @@ static void transfer(descriptor buffer, uint32_t offset, uint32_t scalar_offset,
         memset(data, 0, bytes);
     if (!inside)
         return;
+    if ((uint64_t)offset + scalar_offset + inside > buffer.bytes)
+        sim_fault(SIM_ILLEGAL_ADDRESS, "only the scalar offset takes an access past its buffer");
     void *memory = sim_global((uint64_t)buffer.base + offset + scalar_offset, inside);
     memcpy(store ? memory : data, store ? data : memory, inside);
 }
