@@ -12,11 +12,9 @@
 
 enum { MOST_STORED = 8, MOST_FAILURES_AT_START = 12 };
 
-/* Until one kernel is verified and timed, a budget shorter than this is stretched to it. */
-static const double least_budget = 3;
-
-/* The same for a problem so small that the time goes to compilers and start-up. */
-static const double small_problem_budget = 60, small_problem_seconds = 0.1;
+/* Where verifying should take no more than `quick` seconds, the first kernel may outlast the budget
+ * until `grace`: a short budget or a loaded machine must not leave the problem with no winner. */
+static const double quick = 2, grace = 60;
 
 typedef struct {
     kg_contest contest;
@@ -195,8 +193,7 @@ static kgen_status set_limits(tuning *t) {
                        bytes / 0x1p20, cap / 0x1p20);
     double needed =
         kg_verify_seconds(&c->task.target, job->problem, t->space.candidates[0].estimate_us);
-    double allowed =
-        fmax(c->budget, needed < small_problem_seconds ? small_problem_budget : least_budget);
+    double allowed = needed <= quick ? fmax(c->budget, grace) : c->budget;
     if (needed > allowed)
         return kg_fail(KGEN_LIMIT,
                        "too large to tune in %g s: verifying one kernel takes %.0f s or more, so "
