@@ -20,7 +20,7 @@ done
 # What it prints reads back in, with counts too.
 exits 0 kgen-tune problems "$root"/tests/workload/seeds/*
 mv out all
-exits 0 kgen-tune problems - <all
+exits 0 kgen-tune --db unused.db problems - <all
 cmp all out
 printf '%s\n' '8x8:8x8_n"a*1000"' '64x64:64x64' '4x4:4x4' '4x4:4x4' >counted
 kgen-tune problems --counts counted | exits 0 kgen-tune problems --counts -

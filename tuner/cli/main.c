@@ -256,9 +256,13 @@ static error_t parse_option(int key, char *value, struct argp_state *state) {
 
 static int run(const command *chosen, int argc, char **argv) {
     struct argp_option options[KG_COUNT(every_option) + 1] = {{0}};
-    for (int i = 0, count = 0; i < KG_COUNT(every_option); i++)
-        if (chosen->options & 1 << i)
-            options[count++] = every_option[i];
+    /* Every command takes --db, so that an alias can give it to them all. */
+    for (int i = 0, count = 0; i < KG_COUNT(every_option); i++) {
+        if ((chosen->options | DB) & 1 << i) {
+            options[count] = every_option[i];
+            options[count++].flags = chosen->options & 1 << i ? 0 : OPTION_HIDDEN;
+        }
+    }
     struct argp parser = {options, parse_option, chosen->arguments, chosen->help, NULL, NULL, NULL};
     invocation call = {chosen, .options = {.budget = KG_DEFAULT_BUDGET_SECONDS}};
     kg_phrase name = kg_phrase_of("kgen-tune %s", chosen->name);

@@ -35,8 +35,14 @@ static const kg_flag conv_table[] = {
 };
 
 static const kg_spelling types[] = {
-    {"f32", "f32"},    {"f16", "f16"}, {"bf16", "bf16"},  {"i8", "i8"},
-    {"fp8 fp8_fp8", "f8e4m3"}, {"i32", "i32"}, {"bf8 bf8_bf8", "f8e5m2"}, {0},
+    {"f32", "f32"},
+    {"f16", "f16"},
+    {"bf16", "bf16"},
+    {"i8", "i8"},
+    {"fp8 fp8_fp8", "f8e4m3"},
+    {"i32", "i32"},
+    {"bf8 bf8_bf8", "f8e5m2"},
+    {0},
 };
 
 /* The first rows of `types`. */
