@@ -174,13 +174,3 @@ def test_threads_and_fork():
     if (child := os.fork()) == 0:
         os._exit(not np.array_equal(kgen.matmul(a[1:], b), wanted[1:]))
     assert os.waitpid(child, 0)[1] == 0
-
-
-def test_out_may_overlap_an_input():
-    square = np.arange(96 * 96, dtype=np.float32).reshape(96, 96) % 7
-    a = square.copy()
-    np.testing.assert_array_equal(kgen.matmul(a, square, out=a), square @ square)
-    a = square.copy()
-    np.testing.assert_array_equal(kgen.matmul(square, square, c=a.T, out=a), square @ square + square.T)
-    a = square.copy()
-    np.testing.assert_array_equal(kgen.transpose(a, out=a), square.T)

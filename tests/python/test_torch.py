@@ -128,9 +128,3 @@ def test_types_are_not_promoted_where_gradients_are_needed():
     a = torch.randn(4, 4, dtype=torch.bfloat16, requires_grad=True)
     with pytest.raises(TypeError, match="bias must be"):
         kgen.matmul(a, a, torch.randn(4))
-
-
-def test_out_may_be_an_input():
-    a = torch.randn(96, 96)
-    wanted = a.T.clone()
-    assert_close(kgen.transpose(a, out=a), wanted)

@@ -51,30 +51,7 @@ static bool adopt(const array_library *library, PyObject *object, array *view) {
 bool array_pack(array *vector) {
     if (!vector->object || vector->rank != 1 || vector->shape[0] <= 1 || vector->strides[0] == 1)
         return true;
-    return adopt(vector->library, vector->library->copy(vector), vector);
-}
-
-static uintptr_t end_of(const array *view) {
-    int64_t last = 0;
-    for (int axis = 0; axis < view->rank; axis++) {
-        if (view->shape[axis] == 0)
-            return 0;
-        last += (view->shape[axis] - 1) * view->strides[axis];
-    }
-    return (uintptr_t)view->data + (last + 1) * view->item_size;
-}
-
-bool array_keep_apart(array *input, const array *out) {
-    if (!input->object || (uintptr_t)input->data >= end_of(out) ||
-        (uintptr_t)out->data >= end_of(input))
-        return true;
-    return adopt(input->library, input->library->copy(input), input);
-}
-
-bool array_is_same(const array *a, const array *b) {
-    size_t bytes = a->rank * sizeof *a->shape;
-    return a->data == b->data && a->rank == b->rank && memcmp(a->shape, b->shape, bytes) == 0 &&
-           memcmp(a->strides, b->strides, bytes) == 0;
+    return adopt(vector->library, vector->library->packed_copy(vector), vector);
 }
 
 bool array_check_dtype(const array *view, const char *name, kgen_dtype dtype) {

@@ -40,8 +40,7 @@ struct array_library {
     /* A new array beside `like`, with its type unless `dtype` names another. */
     PyObject *(*empty)(const array *like, kgen_dtype dtype, int rank, const int64_t shape[],
                        bool channels_last);
-    /* One with no gaps between its elements. */
-    PyObject *(*copy)(const array *original);
+    PyObject *(*packed_copy)(const array *original);
     bool (*route)(const array *result, array_route *route);
 };
 
@@ -60,12 +59,6 @@ bool array_view(PyObject *object, const char *name, array *view);
 
 /* Makes a vector contiguous, copying it if it is not. */
 bool array_pack(array *vector);
-
-/* Copies an input that may share memory with `out`. */
-bool array_keep_apart(array *input, const array *out);
-
-/* Whether two views are of the very same elements. */
-bool array_is_same(const array *a, const array *b);
 
 /* Checks that `out` can hold a result beside `like`, or creates it where it is absent. */
 bool array_result(const array *like, kgen_dtype dtype, int rank, const int64_t shape[],

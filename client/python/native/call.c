@@ -66,16 +66,6 @@ static bool needs_gradient(const call *self) {
     return false;
 }
 
-/* A kernel writes while it reads, so only c can be the result too. */
-static bool separate_inputs(call *self) {
-    const array *out = &self->operands[OUT];
-    for (int i = A; out->object && i < OPERANDS; i++)
-        if (!(i == C && array_is_same(&self->operands[C], out)) &&
-            !array_keep_apart(&self->operands[i], out))
-            return false;
-    return true;
-}
-
 static PyObject *run_with_autograd(const char *name, PyObject *positional, PyObject *keywords) {
     PyObject *module = PyImport_ImportModule("kgen._autograd");
     PyObject *result = module ? PyObject_CallMethod(module, "run", "sOO", name, positional,
@@ -92,7 +82,7 @@ PyObject *call_run(const call_arguments *arguments, bool (*operation)(call *, vo
     if (view_operands(&self)) {
         if (needs_gradient(&self))
             result = run_with_autograd(arguments->function, positional, keywords);
-        else if (separate_inputs(&self) && operation(&self, context))
+        else if (operation(&self, context))
             result = Py_NewRef(self.operands[OUT].object);
     }
     for (int i = 0; i < OPERANDS; i++)

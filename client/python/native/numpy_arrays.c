@@ -96,7 +96,7 @@ static PyObject *empty_array(const array *like, kgen_dtype dtype, int rank, cons
     return result;
 }
 
-static PyObject *copy_array(const array *original) {
+static PyObject *packed_copy(const array *original) {
     return native_copy((PyArrayObject *)original->object);
 }
 
@@ -105,4 +105,4 @@ static bool route_array(const array *result, array_route *route) {
     return PyArray_FailUnlessWriteable((PyArrayObject *)result->object, "out") == 0;
 }
 
-const array_library numpy_arrays = {view_array, empty_array, copy_array, route_array};
+const array_library numpy_arrays = {view_array, empty_array, packed_copy, route_array};

@@ -66,8 +66,8 @@ static PyObject *empty_tensor(const array *like, kgen_dtype dtype, int rank, con
                                  dtype == like->dtype ? NULL : dtype_name(dtype), channels_last);
 }
 
-static PyObject *copy_tensor(const array *original) {
-    return PyObject_CallMethod(original->object, "clone", NULL);
+static PyObject *packed_copy(const array *original) {
+    return PyObject_CallMethod(original->object, "contiguous", NULL);
 }
 
 typedef struct {
@@ -100,4 +100,4 @@ static bool route_tensor(const array *result, array_route *route) {
     return routed;
 }
 
-const array_library torch_tensors = {view_tensor, empty_tensor, copy_tensor, route_tensor};
+const array_library torch_tensors = {view_tensor, empty_tensor, packed_copy, route_tensor};
