@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SEARCH_SAMPLES = 12 };
+enum { SEARCH_SAMPLES = 12, RETRIES = 3 };
 
-/* An entry this much slower than the best gets one sample. */
+/* An entry this much slower than the best gets few samples. */
 static const double hopeless = 1.5;
 
 static void find_best(kg_contest *c) {
@@ -120,12 +120,15 @@ static bool is_worth_verifying(const kg_contest *c, const kg_entry *entry) {
 static kgen_status time_entry(kg_contest *c, kg_entry *entry) {
     double give_up_us = c->best ? hopeless * c->best->timing.time_us : 0;
     KG_TRY(kg_contest_time(c, entry, SEARCH_SAMPLES, give_up_us, &entry->timing));
-    if (!entry->timing.busy || entry->timing.seconds > c->budget / 100)
-        return KGEN_OK;
-    kg_timing again = {0};
-    KG_TRY(kg_contest_time(c, entry, SEARCH_SAMPLES, give_up_us, &again));
-    if (again.time_us < entry->timing.time_us)
-        entry->timing = again;
+    for (int retry = 0;
+         retry < RETRIES && entry->timing.busy && entry->timing.seconds < c->budget / 200;
+         retry++) {
+        kg_timing again = {0};
+        KG_TRY(kg_contest_time(c, entry, SEARCH_SAMPLES, give_up_us, &again));
+        if (!entry->failure)
+            entry->timing =
+                (kg_timing){fmin(again.time_us, entry->timing.time_us), again.seconds, again.busy};
+    }
     return KGEN_OK;
 }
 

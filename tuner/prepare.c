@@ -37,7 +37,7 @@ static kgen_status cover_sibling(kg_job *job, const kg_sizes *sizes) {
  * images, or a transpose's first axis. Odd sizes have the widest domain. A size of 1 has a source
  * of its own. */
 static kgen_status cover_siblings(kg_job *job) {
-    static const int64_t lengths[] = {1021, 1, 4, 13, 61, 2048}, images[] = {8, 1};
+    static const int64_t lengths[] = {1021, 1, 4, 13, 61, 251, 2048}, images[] = {8, 1};
     const kg_sizes own = kg_sizes_of(job->problem);
     bool is_gemm = job->problem->op == KG_GEMM, is_conv = job->problem->op == KG_CONV;
     int first = is_gemm ? own.count - 3 : 0;

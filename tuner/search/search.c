@@ -20,6 +20,9 @@ enum {
 
 static const double real_gain = 1.01, negligible_gain = MERIT_POWER * 1e-3;
 
+/* The share of the model's doubt that counts: trials are few, so it pays to be a little greedy. */
+static const double boldness = 0.8;
+
 struct kg_search {
     kg_points points;
     kg_gp gp;
@@ -202,11 +205,13 @@ static bool cannot_gain(double mean, double deviation, double gain) {
     return z < 0 && 0.4 * deviation < gain * square * square * square * square;
 }
 
-/* Effects on speed multiply, so where speed is expected to be low the doubt is smaller too. */
+/* Effects on speed multiply, so where speed is expected to be low the doubt is smaller too. Every
+ * other choice ignores that, or a lone peak among slow neighbours would be found late. */
 static void estimate_doubts(kg_search *search) {
-    const float *speeds = kg_search_expectations(search), *variances = search->gp.variance;
+    const float *speeds = search->gp.added % 2 ? kg_search_expectations(search) : NULL;
+    const float *variances = search->gp.variance;
     for (size_t i = 0; i < search->points.count; i++) {
-        float speed = speeds[i] < 0.1F ? 0.1F : speeds[i] > 1 ? 1 : speeds[i];
+        float speed = !speeds || speeds[i] > 1 ? 1 : speeds[i] < 0.1F ? 0.1F : speeds[i];
         search->doubts[i] = speed * sqrtf(variances[i] > 1e-6F ? variances[i] : 1e-6F);
     }
 }
@@ -218,7 +223,7 @@ static size_t most_promising(kg_search *search) {
     search->likely_gain = -1;
     for (size_t step = 0; step < count; step++) {
         size_t i = first + step < count ? first + step : first + step - count;
-        double deviation = search->gp.scale * doubts[i];
+        double deviation = boldness * search->gp.scale * doubts[i];
         if (search->taken[i] || cannot_gain(merits[i], deviation, search->likely_gain))
             continue;
         double gain = expected_gain(merits[i], deviation);

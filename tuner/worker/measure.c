@@ -13,6 +13,8 @@ static const double cpu_warm_up = 1e-3, gpu_warm_up = 1e-2; /* an idle GPU drops
 static const double long_launch = 2e-2; /* needs no warm-up, and averages its own noise */
 static const double enough = 5e-2;
 
+enum { FEWEST_SAMPLES = 3 };
+
 typedef struct {
     double time_us, seconds;
 } sample;
@@ -58,7 +60,8 @@ static kgen_status best_sample(kg_rig *rig, const kg_executable *executable,
         spent = last.seconds;
     }
     for (int kept = 0; kept < request->samples && spent < enough;) {
-        if (spent > 0 && *best_us > give_up_us)
+        /* One short sample may only have lost its core for a moment. */
+        if ((kept >= FEWEST_SAMPLES || spent >= long_launch) && *best_us > give_up_us)
             break;
         if (last.seconds < sample_length / 2)
             repeats = (int)fmin(repeats * fmin(sample_length / last.seconds, 16), 1 << 20);
