@@ -122,11 +122,13 @@ static void dense_main_loops_load_wide_without_conflicts(void **state) {
     static kg_problem problems[64];
     const kg_target *target = kg_device_target(device);
     for (int at = read_cases("gpu.jsonl", problems, KG_COUNT(problems)); at-- > 0;) {
-        if (strcmp(problems[at].name, "dense") != 0)
+        kg_dtype dtype = problems[at].tensors[KG_A].dtype;
+        bool has_instruction = kg_intrinsic_find(target, dtype, dtype, 16);
+        /* A shallow tile of multiply-adds has less than 16 bytes of a short type per thread. */
+        if (strcmp(problems[at].name, "dense") != 0 || (!has_instruction && dtype != KG_F32))
             continue;
         kg_task task = task_of(problems[at], false);
         kg_tiling tiling = best_tiled(&task, "'split_k':1");
-        kg_dtype dtype = problems[at].tensors[KG_A].dtype;
         int n = tiling.values[KG_TILE_N], k = 3 * tiling.values[KG_TILE_K];
         bool b_along_k = problems[at].tensors[KG_B].strides[0] == 1;
         task = task_of(
@@ -137,8 +139,7 @@ static void dense_main_loops_load_wide_without_conflicts(void **state) {
         sim_take_counters();
         check_tiling(device, &task, &tiling);
         sim_counters counters = sim_take_counters();
-        assert_int_equal(counters.matrix_instructions > 0,
-                         kg_intrinsic_find(target, dtype, dtype, 16) != NULL);
+        assert_int_equal(counters.matrix_instructions > 0, has_instruction);
         assert_int_equal(counters.all.bank_conflicts, 0);
         assert_true(counters.all.global_loads[4] > 0);
         for (int width = 0; width < 4; width++)
