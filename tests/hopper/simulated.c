@@ -2,30 +2,11 @@
 #include "kernels/hopper/shape.h"
 #include "tests/client/served.h"
 #include "tests/gpu/tilings.h"
-#include "tests/sim/sim.h"
+#include "tests/sim/fixture.h"
 #include "tests/support/kernel_check.h"
 
 #include <stdio.h>
 #include <string.h>
-
-static kg_device *device;
-
-static int open_device(void **state) {
-    (void)state;
-    return kg_device_open(NULL, 0, &device) != KGEN_OK || !kg_device_target(device)->simulated;
-}
-
-static int close_device(void **state) {
-    (void)state;
-    kg_device_close(device);
-    return 0;
-}
-
-static int revive_device(void **state) {
-    (void)state;
-    sim_clear_faults();
-    return 0;
-}
 
 /* With two units, a persistent block has several tiles even in a small problem. */
 static kg_task task_of(kg_problem problem, bool generic) {
@@ -109,6 +90,24 @@ static void every_feature_is_right(void **state) {
         check_config(cases[at][0], cases[at][1]);
 }
 
+static void generic_kernels_take_batches_and_splits(void **state) {
+    (void)state;
+    kg_task task = task_of(problem_of("{'op':'gemm','dtype':'f16','batch':[3,2],'m':16,'n':44,'k':"
+                                      "200,'a_strides':[3200,9600,200,1],'bias':true}"),
+                           true);
+    kg_tiling tiling = {&kg_gpu_hopper,
+                        {[KG_HOPPER_TILE_M] = 64,
+                         [KG_HOPPER_TILE_N] = 64,
+                         [KG_HOPPER_CONSUMERS] = 1,
+                         [KG_HOPPER_STAGES] = 3,
+                         [KG_HOPPER_GROUP_M] = 1,
+                         [KG_HOPPER_SPLIT_K] = 2,
+                         [KG_HOPPER_TMA] = 1,
+                         [KG_HOPPER_REPACK] = 2}};
+    assert_true(kg_tiling_fits(&task, &tiling));
+    check(&task, &tiling);
+}
+
 /* Any values that fit, as an import might bring. */
 static bool draw_tiling(const kg_task *task, uint64_t *seed, kg_tiling *tiling) {
     *tiling = (kg_tiling){.solver = &kg_gpu_hopper};
@@ -160,6 +159,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(dense_operands_come_by_tma_alone, revive_device),
         cmocka_unit_test_teardown(every_feature_is_right, revive_device),
+        cmocka_unit_test_teardown(generic_kernels_take_batches_and_splits, revive_device),
         cmocka_unit_test_teardown(random_tilings_are_right, revive_device),
         cmocka_unit_test(the_daemon_serves_tensor_maps),
     };

@@ -19,8 +19,8 @@ struct OP(operand) {
         batch = tile_batch, row = first_row;
     }
 
-    KG_INLINE void fetch(const struct arguments *, const kg_tensor_maps &maps, kg_int k, char *to,
-                         unsigned full) const {
+    KG_INLINE void fetch(const struct arguments *args, const kg_tensor_maps &maps, kg_int k,
+                         char *to, unsigned full) const {
         if (GATHERS && kg_thread() != 0)
             return;
         KG_UNROLL
