@@ -54,11 +54,15 @@ static void cuda_restore(const kg_gpu *gpu, const kg_current *before) {
     gpu->runtime->cuda.set_context(before->context);
 }
 
-/* A function gets more than 48 KiB only by asking. */
+/* A function gets more than 48 KiB only by asking. The limit belongs to the function, which plans
+ * of different needs may share, so each asks for all that there is. */
 static int cuda_allow_shared(const kg_gpu *gpu, void *function, int bytes) {
     if (bytes == 0)
         return 0;
-    return gpu->runtime->cuda.function_set(function, KG_CUDA_MAX_DYNAMIC_SHARED, bytes);
+    int fixed = 0, error = gpu->runtime->cuda.function_get(&fixed, KG_CUDA_STATIC_SHARED, function);
+    int most = (int)kg_max(bytes, gpu->base.target.shared_bytes - fixed);
+    return error ? error
+                 : gpu->runtime->cuda.function_set(function, KG_CUDA_MAX_DYNAMIC_SHARED, most);
 }
 
 int kg_cuda_encode_map(const kg_gpu *gpu, const kg_tensor_map *map, const kg_arguments *arguments,

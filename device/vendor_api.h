@@ -56,6 +56,7 @@
     X(context_release, cuDevicePrimaryCtxRelease_v2, (int device)) \
     X(get_context, cuCtxGetCurrent, (void **context)) \
     X(set_context, cuCtxSetCurrent, (void *context)) \
+    X(function_get, cuFuncGetAttribute, (int *value, int attribute, void *function)) \
     X(function_set, cuFuncSetAttribute, (void *function, int attribute, int value)) \
     X(error_text, cuGetErrorString, (int error, const char **text))
 
@@ -121,7 +122,8 @@ enum {
 
     KG_CUDA_CAPABILITY_MAJOR = 75,
     KG_CUDA_CAPABILITY_MINOR = 76,
-    KG_CUDA_MAX_DYNAMIC_SHARED = 8, /* a function's attribute */
+    KG_CUDA_STATIC_SHARED = 1, /* this and the next are a function's attributes */
+    KG_CUDA_MAX_DYNAMIC_SHARED = 8,
     KG_CUDA_NOT_SUPPORTED = 801,
     KG_CUDA_MAP_BYTES = 128,
     KG_CUDA_PROMOTE_128_BYTES = 2

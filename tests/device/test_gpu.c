@@ -142,6 +142,9 @@ static void refuses_what_the_device_cannot_do(void **state) {
     *launch = (kg_launch){"add", {1, 1, 1}, {1, 1, 1}, kg_device_target(device)->shared_bytes};
     kg_executable_free(loaded.executable);
     assert_ok(kg_executable_create(device, loaded.module, &plan, &loaded.executable));
+    launch->shared_bytes = 16; /* a later plan that needs less takes nothing from this one */
+    assert_ok(kg_executable_create(device, loaded.module, &plan, &executable));
+    kg_executable_free(executable);
     assert_true(adder_works(device, &loaded, 0, 1));
     adder_free(&loaded);
     kg_device_close(device);
