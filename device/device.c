@@ -9,10 +9,13 @@
 #include <string.h>
 #include <strings.h>
 
+/* A GPU that is there but cannot be used is an error: the CPU would be handed its pointers. */
 static kgen_status open_default(int threads, kg_device **device) {
-    for (kg_backend backend = KG_HIP; backend <= KG_CUDA; backend++)
-        if (kg_gpu_count(backend) > 0)
-            return kg_gpu_open(backend, "0", device);
+    for (kg_backend backend = KG_HIP; backend <= KG_CUDA; backend++) {
+        kgen_status status = kg_gpu_open(backend, "0", device);
+        if (status != KGEN_NO_DEVICE)
+            return status;
+    }
     return kg_cpu_open(threads, device);
 }
 

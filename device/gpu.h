@@ -81,9 +81,6 @@ kgen_status kg_runtime_check(const kg_runtime *runtime, int error, const char *a
 /* Fails in a forked child, where a call into either vendor's runtime may hang. */
 kgen_status kg_runtime_check_process(const kg_runtime *runtime);
 
-/* 0 where there is no runtime. */
-int kg_gpu_count(kg_backend backend);
-
 /* Fills in all of `gpu` but its driver and context, and so takes none of the device's memory. */
 kgen_status kg_gpu_describe(kg_backend backend, int ordinal, kg_gpu *gpu);
 

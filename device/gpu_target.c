@@ -74,11 +74,6 @@ kgen_status kg_runtime_get(kg_backend backend, const kg_runtime **runtime) {
     return status;
 }
 
-int kg_gpu_count(kg_backend backend) {
-    const kg_runtime *runtime;
-    return kg_runtime_get(backend, &runtime) == KGEN_OK ? runtime->devices : 0;
-}
-
 /* Spelled as rocminfo and nvidia-smi do. AMD's is sixteen hexadecimal digits already, or "XX" on a
  * card that has none, where the PCI address serves. */
 static int describe_uuid(const kg_gpu *gpu, kg_target *target) {

@@ -16,7 +16,8 @@ static kg_gpu *gpu_of(kg_device *device) {
 int kg_device_enumerate(kg_target targets[KG_MAX_DEVICES]) {
     int count = 0;
     for (kg_backend backend = KG_HIP; backend <= KG_CUDA; backend++) {
-        int gpus = kg_gpu_count(backend);
+        const kg_runtime *runtime;
+        int gpus = kg_runtime_get(backend, &runtime) == KGEN_OK ? runtime->devices : 0;
         for (int ordinal = 0; ordinal < gpus && count < KG_MAX_DEVICES - 1; ordinal++) {
             kg_gpu gpu;
             if (kg_gpu_describe(backend, ordinal, &gpu) != KGEN_OK)

@@ -157,7 +157,7 @@ static void a_forked_child_gets_an_error(void **state) {
         bool refused =
             kg_device_synchronise(device) == KGEN_DEVICE && strstr(kg_error_message(), "forked");
         kg_device_close(device);
-        _exit(!refused);
+        _exit(!refused || kg_device_open(NULL, 0, &device) != KGEN_DEVICE);
     }
     int ending = -1;
     wait(&ending);
