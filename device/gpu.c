@@ -13,10 +13,15 @@ kgen_status kg_gpu_enter(const kg_gpu *gpu, kg_current *before) {
 
 kgen_status kg_gpu_leave(const kg_gpu *gpu, const kg_current *before, int error,
                          const char *action) {
-    kgen_status status = kg_runtime_check(gpu->runtime, error, action);
+    kg_gpu_leave_quietly(gpu, before, 0);
+    return kg_runtime_check(gpu->runtime, error, action);
+}
+
+void kg_gpu_leave_quietly(const kg_gpu *gpu, const kg_current *before, int error) {
+    if (error)
+        gpu->runtime->vendor->explain(gpu->runtime, error); /* which makes HIP forget it */
     if (before->changed)
         gpu->runtime->vendor->restore(gpu, before);
-    return status;
 }
 
 /* HIP may read a code object again at its first use, so a module keeps a copy. */
@@ -50,8 +55,7 @@ static void gpu_unload(kg_device *device, void *handle) {
     kg_current before;
     if (kg_gpu_enter(gpu, &before) == KGEN_OK) {
         gpu->runtime->synchronise(); /* a queued launch may still need the code */
-        gpu->runtime->module_unload(loaded->module);
-        kg_gpu_leave(gpu, &before, 0, "");
+        kg_gpu_leave_quietly(gpu, &before, gpu->runtime->module_unload(loaded->module));
     }
     free(loaded);
 }
@@ -117,9 +121,10 @@ static void gpu_close(kg_device *device) {
     kg_gpu *gpu = (kg_gpu *)device;
     kg_current before;
     if (gpu->events[0] && kg_gpu_enter(gpu, &before) == KGEN_OK) {
-        for (int i = 0; i < 2 && gpu->events[i]; i++)
-            gpu->runtime->event_destroy(gpu->events[i]);
-        kg_gpu_leave(gpu, &before, 0, "");
+        int error = 0;
+        for (int i = 0; i < 2 && gpu->events[i] && !error; i++)
+            error = gpu->runtime->event_destroy(gpu->events[i]);
+        kg_gpu_leave_quietly(gpu, &before, error);
     }
     if (gpu->runtime->vendor->detach && kg_runtime_check_process(gpu->runtime) == KGEN_OK)
         gpu->runtime->vendor->detach(gpu);

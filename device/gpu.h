@@ -49,7 +49,7 @@ typedef struct {
 struct kg_vendor {
     const char *title;
     const char *stem;         /* of the runtime's file name */
-    const char *const *files; /* its sonames, newest first, NULL-terminated */
+    const char *const *files; /* its file names, best first, NULL-terminated */
     const kg_symbol *symbols;
     int attributes[KG_ATTRIBUTES];
     int (*release_of)(int version);
@@ -91,5 +91,8 @@ kgen_status kg_gpu_open(kg_backend backend, const char *which, kg_device **devic
 kgen_status kg_gpu_enter(const kg_gpu *gpu, kg_current *before);
 kgen_status kg_gpu_leave(const kg_gpu *gpu, const kg_current *before, int error,
                          const char *action);
+
+/* Leaves after cleaning up, whose `error` must not replace the one being cleaned up after. */
+void kg_gpu_leave_quietly(const kg_gpu *gpu, const kg_current *before, int error);
 
 #endif

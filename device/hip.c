@@ -51,8 +51,8 @@ static void hip_restore(const kg_gpu *gpu, const kg_current *before) {
 const kg_vendor kg_hip_vendor = {
     .title = "HIP",
     .stem = "libamdhip64",
-    .files =
-        (const char *const[]){"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", NULL},
+    .files = (const char *const[]){"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5",
+                                   "libamdhip64.so", NULL},
     .symbols = symbols,
     .attributes = {KG_DEVICE_ATTRIBUTES(ATTRIBUTE)},
     .release_of = hip_release_of,

@@ -53,8 +53,7 @@ void kg_device_free(kg_device *device, void *memory, size_t bytes) {
     if (!gpu) {
         munmap(memory, bytes + (bytes == 0));
     } else if (kg_gpu_enter(gpu, &before) == KGEN_OK) {
-        gpu->runtime->free(memory); /* its error would hide the one being cleaned up after */
-        kg_gpu_leave(gpu, &before, 0, "");
+        kg_gpu_leave_quietly(gpu, &before, gpu->runtime->free(memory));
     }
 }
 

@@ -136,7 +136,8 @@ static void refuses_what_the_device_cannot_do(void **state) {
                  "odd");
     void *memory;
     assert_fails(kg_device_allocate(device, (size_t)1 << 50, &memory), KGEN_NO_MEMORY, "allocate");
-    if (backend == KG_HIP) /* the application must not find our errors */
+    kg_device_free(device, &memory, 1); /* not device memory */
+    if (backend == KG_HIP)              /* the application must not find our errors */
         assert_int_equal(((kg_gpu *)device)->runtime->hip.take_error(), 0);
 
     *launch = (kg_launch){"add", {1, 1, 1}, {1, 1, 1}, kg_device_target(device)->shared_bytes};
