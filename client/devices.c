@@ -18,6 +18,7 @@ typedef struct kg_device_alias {
 typedef struct kg_loaded_code {
     kg_hash hash;
     kg_module *module;
+    struct kg_loaded_code *twin; /* a spare copy; see add_code */
     UT_hash_handle hh;
 } loaded_code;
 
@@ -79,8 +80,11 @@ static void close_device(kg_client_device *device) {
     HASH_CLEAR(hh, device->code);
     for (loaded_code *next; code; code = next) {
         next = code->hh.next;
-        kg_module_unload(code->module);
-        free(code);
+        for (loaded_code *twin; code; code = twin) {
+            twin = code->twin;
+            kg_module_unload(code->module);
+            free(code);
+        }
     }
     for (alias *known = device->aliases, *next; known; known = next) {
         next = known->next;
@@ -97,24 +101,28 @@ void kg_devices_close(kg_client_device *devices) {
     }
 }
 
-static kg_module *find_code(kg_client_device *device, const kg_hash *hash) {
+kg_module *kg_devices_find_code(kg_client_device *device, const kg_hash *hash) {
     loaded_code *code;
+    kg_lock();
     HASH_FIND_STR(device->code, hash->hex, code);
+    kg_unlock();
     return code ? code->module : NULL;
 }
 
-kg_module *kg_devices_find_code(kg_client_device *device, const kg_hash *hash) {
-    kg_lock();
-    kg_module *module = find_code(device, hash);
-    kg_unlock();
-    return module;
-}
-
-static bool add_code(kg_client_device *device, const kg_hash *hash, kg_module *module) {
-    loaded_code *code = malloc(sizeof *code);
+/* Where threads raced to load one code, all get the first copy. The others stay loaded until
+ * kgen_close, since unloading waits for the device. Needs the lock. */
+static bool add_code(kg_client_device *device, const kg_hash *hash, kg_module **module) {
+    loaded_code *first, *code = malloc(sizeof *code);
     if (!code)
         return false;
-    *code = (loaded_code){.hash = *hash, .module = module};
+    *code = (loaded_code){.hash = *hash, .module = *module};
+    HASH_FIND_STR(device->code, hash->hex, first);
+    if (first) {
+        code->twin = first->twin;
+        first->twin = code;
+        *module = first->module;
+        return true;
+    }
     HASH_ADD_STR(device->code, hash.hex, code);
     if (code->hh.tbl)
         return true;
@@ -122,19 +130,25 @@ static bool add_code(kg_client_device *device, const kg_hash *hash, kg_module *m
     return false;
 }
 
-/* Loads under the lock, so that no fork copies the dynamic loader halfway through. */
-kgen_status kg_devices_load_code(kg_client_device *device, const kg_hash *hash,
-                                 const kg_bytes *code, kg_module **module) {
-    kgen_status status = KGEN_OK;
+/* The CPU's code loads under the lock, so that no fork copies the dynamic loader halfway through.
+ * A GPU's does not: loading may wait for running kernels, and they for another thread's lookup. */
+static kgen_status load_module(kg_device *device, const kg_bytes *code, kg_module **module) {
+    if (kg_device_target(device)->backend != KG_CPU)
+        return kg_module_load(device, code->data, code->size, module);
     kg_lock();
-    *module = find_code(device, hash);
-    if (!*module) {
-        status = kg_module_load(device->device, code->data, code->size, module);
-        if (status == KGEN_OK && !add_code(device, hash, *module)) {
-            kg_module_unload(*module);
-            status = kg_fail_memory();
-        }
-    }
+    kgen_status status = kg_module_load(device, code->data, code->size, module);
     kg_unlock();
     return status;
+}
+
+kgen_status kg_devices_load_code(kg_client_device *device, const kg_hash *hash,
+                                 const kg_bytes *code, kg_module **module) {
+    KG_TRY(load_module(device->device, code, module));
+    kg_lock();
+    bool added = add_code(device, hash, module);
+    kg_unlock();
+    if (added)
+        return KGEN_OK;
+    kg_module_unload(*module);
+    return kg_fail_memory();
 }
