@@ -24,7 +24,8 @@ static cJSON *get_parameters(const kg_request *request, const kg_target *target)
             (request->uses <= 1 ||
              kg_json_add_integer(params, "uses", kg_min((int64_t)request->uses, INT32_MAX))) &&
             (target->backend == KG_CPU
-                 ? kg_json_add_integer(params, "threads", target->units)
+                 ? kg_json_add_integer(params, "threads", target->units) &&
+                       kg_json_add_string(params, "isa", target->arch)
                  : kg_json_add_integer(params, "runtime_version", target->runtime_version)));
 }
 

@@ -1,6 +1,7 @@
 #include "daemon/devices.h"
 
 #include "core/util.h"
+#include "device/cpu.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -129,22 +130,28 @@ kg_id kg_id_of(const kg_key *key) {
     return id;
 }
 
-static kg_target target_of(const kg_site *site, int64_t threads) {
-    kg_target target = site->target;
+kgen_status kg_site_target(const kg_site *site, int64_t threads, const char *isa,
+                           kg_target *target) {
+    *target = site->target;
+    if (target->backend != KG_CPU)
+        return KGEN_OK;
     if (threads > 0)
-        target.units = threads;
-    return target;
+        target->units = threads;
+    if (isa && !kg_cpu_limit_isa(target, isa))
+        return kg_fail(KGEN_INVALID, "\"isa\" is \"%.40s\", which is no ISA level", isa);
+    return KGEN_OK;
 }
 
-kg_subject *kg_subject_create(kg_site *site, int64_t threads, const char *problem, bool cold) {
-    threads = site->target.backend != KG_CPU ? 0 : threads ? threads : site->target.units;
-    kg_target target = target_of(site, threads);
+kg_subject *kg_subject_create(kg_site *site, const kg_target *target, const char *problem,
+                              bool cold) {
+    int64_t threads = target->backend == KG_CPU ? target->units : 0;
     char model[KG_MODEL_SIZE];
-    kg_target_model(&target, model);
+    kg_target_model(target, model);
     size_t problem_size = strlen(problem) + 1, model_size = strlen(model) + 1;
     size_t bytes = sizeof(kg_subject) + problem_size + model_size;
     kg_subject *subject = kg_allocate(bytes);
     *subject = (kg_subject){.holders = 1, .site = site, .threads = threads, .bytes = bytes};
+    memcpy(subject->arch, target->arch, sizeof subject->arch);
     subject->key = (kg_key){memcpy(subject->texts, problem, problem_size),
                             memcpy(subject->texts + problem_size, model, model_size), cold};
     subject->id = kg_id_of(&subject->key);
@@ -163,6 +170,7 @@ void kg_subject_release(kg_subject *subject) {
 
 kgen_status kg_subject_tuner(const kg_subject *subject, const kg_site *site, kg_lane *lane,
                              kg_tuner **tuner) {
-    kg_target target = target_of(site, subject->threads);
+    kg_target target;
+    KG_TRY(kg_site_target(site, subject->threads, subject->arch, &target));
     return kg_lane_tuner(lane, &target, tuner);
 }

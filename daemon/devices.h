@@ -29,6 +29,11 @@ kgen_status kg_site_find(const char *name, kg_site **site);
 /* GPUs first; NULL past the last. */
 kg_site *kg_site_at(int index);
 
+/* The site as a client will use it. On a CPU, `threads` unless 0 replaces its number of threads,
+ * and `isa` unless NULL limits its ISA level. */
+kgen_status kg_site_target(const kg_site *site, int64_t threads, const char *isa,
+                           kg_target *target);
+
 void kg_sites_free(void);
 
 /* Names a kg_key. */
@@ -45,12 +50,14 @@ typedef struct {
     kg_key key;
     kg_site *site;
     int64_t threads; /* 0 on a GPU */
+    char arch[sizeof((kg_target){0}.arch)];
     size_t bytes;
     char texts[];
 } kg_subject;
 
-/* `problem` is a kg_problem_key. `threads` of 0 means the device's own number. */
-kg_subject *kg_subject_create(kg_site *site, int64_t threads, const char *problem, bool cold);
+/* `target` is from kg_site_target, and `problem` is a kg_problem_key. */
+kg_subject *kg_subject_create(kg_site *site, const kg_target *target, const char *problem,
+                              bool cold);
 kg_subject *kg_subject_hold(kg_subject *subject);
 void kg_subject_release(kg_subject *subject);
 

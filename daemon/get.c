@@ -43,9 +43,11 @@ kgen_status kg_get_resolve(const kg_get_params *params, kg_get *get) {
     char *problem;
     KG_TRY(kg_site_find(params->device, &site));
     KG_TRY(check_runtime(&site->target, params->runtime_version));
+    kg_target target;
+    KG_TRY(kg_site_target(site, params->threads, params->isa, &target));
     KG_TRY(kg_problem_key(&params->problem, &problem));
     bool frozen = kg_daemon_settings.frozen;
-    *get = (kg_get){.subject = kg_subject_create(site, params->threads, problem, params->cold),
+    *get = (kg_get){.subject = kg_subject_create(site, &target, problem, params->cold),
                     .uses = kg_min(params->uses, INT32_MAX),
                     .wait = params->wait && !frozen,
                     .notify = params->notify && !frozen};

@@ -30,14 +30,17 @@ kgen_status kg_lane_db(kg_lane *lane, kg_db **db) {
 }
 
 kgen_status kg_lane_tuner(kg_lane *lane, const kg_target *target, kg_tuner **tuner) {
+    char model[KG_MODEL_SIZE];
+    kg_target_model(target, model);
     int at = 0;
-    while (at < KG_LANE_TUNERS - 1 && lane->tuners[at].units != target->units)
+    while (at < KG_LANE_TUNERS - 1 && strcmp(lane->tuners[at].model, model) != 0)
         at++;
     struct kg_lane_tuner found = lane->tuners[at];
-    if (!found.tuner || found.units != target->units) {
+    if (!found.tuner || strcmp(found.model, model) != 0) {
         kg_db *db;
         kg_tuner *oldest = found.tuner;
-        found = (struct kg_lane_tuner){.units = target->units};
+        found = (struct kg_lane_tuner){0};
+        memcpy(found.model, model, sizeof model);
         KG_TRY(kg_lane_db(lane, &db));
         KG_TRY(kg_tuner_open(target, db, &found.tuner));
         if (oldest)

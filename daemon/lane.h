@@ -41,7 +41,7 @@ struct kg_lane {
     kg_db *db;
     struct kg_lane_tuner {
         kg_tuner *tuner;
-        int64_t units;
+        char model[KG_MODEL_SIZE];
         kg_tuner_counters counted;
     } tuners[KG_LANE_TUNERS]; /* the latest used first */
 };

@@ -3,6 +3,7 @@
 #include "daemon/interest.h"
 #include "daemon/job.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <utlist.h>
@@ -104,8 +105,13 @@ static kgen_status read_row(const kg_queued *row, void *context) {
     kg_subject *match = NULL;
     kg_site *site;
     int64_t threads = kg_min(kg_max(row->threads, 0), KG_MAX_THREADS);
+    char isa[24] = "";
+    sscanf(row->key.device, "cpu %23s", isa); /* see kg_target_model */
     for (int i = 0; (site = kg_site_at(i)); i++) {
-        kg_subject *subject = kg_subject_create(site, threads, row->key.problem, row->key.cold);
+        kg_target target;
+        if (kg_site_target(site, threads, isa, &target) != KGEN_OK)
+            continue;
+        kg_subject *subject = kg_subject_create(site, &target, row->key.problem, row->key.cold);
         bool better = strcmp(subject->key.device, row->key.device) == 0 &&
                       (!match || strcmp(site->name, row->device_name) == 0);
         kg_subject *unused = better ? match : subject;

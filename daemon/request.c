@@ -137,7 +137,7 @@ int kg_request_read(kg_span message, kg_request *request) {
 
 kgen_status kg_get_params_read(const cJSON *params, kg_get_params *get) {
     static const char *const known[] = {"problem", "device",          "wait", "threads", "cold",
-                                        "notify",  "runtime_version", "uses", NULL};
+                                        "notify",  "runtime_version", "uses", "isa",     NULL};
     *get = (kg_get_params){.uses = 1};
     if (!params)
         return kg_fail(KGEN_INVALID, "\"problem\" is missing");
@@ -145,6 +145,7 @@ kgen_status kg_get_params_read(const cJSON *params, kg_get_params *get) {
     KG_TRY(kg_json_require(params, (const char *[]){"problem", NULL}));
     if (!cJSON_IsNull(cJSON_GetObjectItemCaseSensitive(params, "device")))
         KG_TRY(kg_json_string(params, "device", &get->device));
+    KG_TRY(kg_json_string(params, "isa", &get->isa));
     KG_TRY(kg_json_bool(params, "wait", &get->wait));
     KG_TRY(kg_json_bool(params, "cold", &get->cold));
     KG_TRY(kg_json_bool(params, "notify", &get->notify));

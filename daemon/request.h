@@ -34,6 +34,7 @@ bool kg_request_find_plain_id(kg_span message, kg_span *id);
 typedef struct {
     kg_problem problem;
     const char *device; /* NULL for the default */
+    const char *isa;    /* NULL for the daemon's own */
     int64_t threads, runtime_version, uses;
     bool wait, cold, notify;
 } kg_get_params;

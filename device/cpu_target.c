@@ -69,6 +69,21 @@ const char *kg_cpu_isa_options(const char *arch) {
     return level < 0 ? NULL : levels[level].options;
 }
 
+/* The best level up to `level` that needs only `features`. */
+static void choose_level(int level, unsigned features, kg_target *target) {
+    while (levels[level].needs & ~features)
+        level--;
+    snprintf(target->arch, sizeof target->arch, "%s", levels[level].name);
+}
+
+bool kg_cpu_limit_isa(kg_target *target, const char *level) {
+    int ours = level_named(target->arch), theirs = level_named(level);
+    if (ours < 0 || theirs < 0)
+        return false;
+    choose_level((int)kg_min(ours, theirs), levels[ours].needs & levels[theirs].needs, target);
+    return true;
+}
+
 static kgen_status describe_isa(kg_target *target) {
     const char *cap = getenv("KGEN_CPU_ISA");
     int level = cap && *cap ? level_named(cap) : KG_COUNT(levels) - 1;
@@ -77,10 +92,7 @@ static kgen_status describe_isa(kg_target *target) {
                        "KGEN_CPU_ISA is \"%.40s\": use portable, avx2, avx2-vnni, avx512, "
                        "avx512-vnni or avx512-bf16",
                        cap);
-    unsigned features = cpu_features();
-    while (level > 0 && (levels[level].needs & ~features))
-        level--;
-    snprintf(target->arch, sizeof target->arch, "%s", levels[level].name);
+    choose_level(level, cpu_features(), target);
     return KGEN_OK;
 }
 

@@ -1,8 +1,10 @@
 /* The library with a real daemon, on the CPU. */
 #include "core/paths.h"
+#include "device/cpu.h"
 #include "tests/client/served.h"
 
 #include <signal.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -51,6 +53,31 @@ static void a_restarted_daemon_tunes_and_compiles_nothing(void **state) {
     assert_int_equal(daemon_count(&daemon, "counters", "evaluations"), 0);
     kgen_close(tuning);
     kgen_close(idle);
+    daemon_stop(&daemon);
+}
+
+/* As under Valgrind, which hides AVX-512 from the client alone. */
+static void a_client_is_served_its_own_isa_level(void **state) {
+    (void)state;
+    private_daemon daemon;
+    daemon_prepare(&daemon);
+    daemon_start(&daemon, "--budget", "0.3", NULL);
+    kg_problem problem = gemm_of(36);
+    kgen_client *native = open_client(&daemon), *limited = open_client(&daemon);
+    assert_true(check_served(native, "cpu", &problem, KGEN_WAIT_TUNED));
+    setenv("KGEN_CPU_ISA", "portable", 1);
+    assert_true(check_served(limited, "cpu", &problem, KGEN_WAIT_TUNED));
+    unsetenv("KGEN_CPU_ISA");
+    kg_target own;
+    assert_ok(kg_cpu_describe(0, &own));
+    daemon_await_count(&daemon, "counters", "tunings", strcmp(own.arch, "portable") ? 2 : 1);
+    cJSON *result;
+    assert_fails(daemon_call(&daemon, &result, "get",
+                             "{'device':'cpu','isa':'mmx','problem':"
+                             "{'op':'gemm','dtype':'f32','m':1,'n':1,'k':1}}"),
+                 KGEN_INVALID, "\"isa\"");
+    kgen_close(native);
+    kgen_close(limited);
     daemon_stop(&daemon);
 }
 
@@ -124,6 +151,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_first_answer_gives_way_to_the_tuned_kernel),
         cmocka_unit_test(a_restarted_daemon_tunes_and_compiles_nothing),
+        cmocka_unit_test(a_client_is_served_its_own_isa_level),
         cmocka_unit_test(racing_clients_start_one_daemon),
         cmocka_unit_test(starting_can_be_turned_off_and_its_failures_are_explained),
     };
