@@ -3,6 +3,7 @@
 #include "device/rtc.h"
 #include "device/vendor_api.h"
 
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -48,27 +49,44 @@ static kgen_status find_nvrtc(const kg_target *target, void **library) {
                    newest, target->arch);
 }
 
-static kgen_status cuda_compiler_name(const kg_target *target, char name[KG_COMPILER_NAME_SIZE]) {
+typedef struct {
     void *library;
+    int major, minor;
+} nvrtc_release;
+
+/* NVRTC opens its builtins by soname and has no run path. Where the loader does not know the
+ * toolkit's folder, it finds them only if they are loaded already. */
+static kgen_status open_nvrtc(const kg_target *target, nvrtc_release *release) {
     nvrtc_calls nvrtc;
-    int major = 0, minor = 0;
-    KG_TRY(find_nvrtc(target, &library));
-    KG_TRY(kg_library_bind(library, symbols, &nvrtc));
-    nvrtc.version(&major, &minor);
-    snprintf(name, KG_COMPILER_NAME_SIZE, "NVRTC %d.%d", major, minor);
+    *release = (nvrtc_release){0};
+    KG_TRY(find_nvrtc(target, &release->library));
+    KG_TRY(kg_library_bind(release->library, symbols, &nvrtc));
+    nvrtc.version(&release->major, &release->minor);
+    char path[PATH_MAX], builtins[48];
+    snprintf(builtins, sizeof builtins, "libnvrtc-builtins.so.%d.%d", release->major,
+             release->minor);
+    if (kg_library_file(release->library, path))
+        kg_library_open(dirname(path), builtins);
+    return KGEN_OK;
+}
+
+static kgen_status cuda_compiler_name(const kg_target *target, char name[KG_COMPILER_NAME_SIZE]) {
+    nvrtc_release nvrtc;
+    KG_TRY(open_nvrtc(target, &nvrtc));
+    snprintf(name, KG_COMPILER_NAME_SIZE, "NVRTC %d.%d", nvrtc.major, nvrtc.minor);
     return KGEN_OK;
 }
 
 static kgen_status cuda_compile(const kg_target *target, const char *source, const char *options,
                                 kg_bytes *code, kg_resources *resources) {
-    void *library;
-    KG_TRY(find_nvrtc(target, &library));
+    nvrtc_release nvrtc;
+    KG_TRY(open_nvrtc(target, &nvrtc));
     kg_words words = {0};
     kg_words_add(&words, "--gpu-architecture=%s", target->arch);
     kg_words_split(&words, "-std=c++17 --ptxas-options=-v");
     kg_words_split(&words, options);
     char *log;
-    KG_TRY(kg_rtc_compile(KG_CUDA, library, source, &words, code, &log));
+    KG_TRY(kg_rtc_compile(KG_CUDA, nvrtc.library, source, &words, code, &log));
     *resources = kg_resources_of_ptxas_log(log);
     free(log);
     return KGEN_OK;

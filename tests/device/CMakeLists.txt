@@ -10,6 +10,9 @@ kg_test(device_compilers SOURCES test_compilers.c LIBRARIES kg_device_fixtures)
 foreach(compiler hiprtc5 hiprtc6 clang nvrtc)
   add_test(NAME device_compilers.${compiler} COMMAND test_device_compilers ${compiler})
 endforeach()
+# As on a machine whose loader does not know the toolkit's folder.
+add_test(NAME device_compilers.nvrtc_unlisted
+         COMMAND ld.so --inhibit-cache $<TARGET_FILE:test_device_compilers> nvrtc)
 
 kg_test(device_gpu SOURCES test_gpu.c LIBRARIES kg_device_fixtures SIMULATE gfx942 sm_80 sm_90a)
 kg_test_hip_versions(device_gpu)
