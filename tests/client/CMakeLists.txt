@@ -14,6 +14,7 @@ set(served kgen-client kg_private_daemon kg_rig kg_testbed)
 kg_test(client_service SOURCES test_service.c LIBRARIES ${served})
 kg_test(client_hard SOURCES test_hard.c LIBRARIES ${served} SIMULATE gfx90a gfx942 sm_80)
 add_test(NAME client_hard.cpu COMMAND test_client_hard)
+add_test(NAME client_hard.cpu_tuned COMMAND test_client_hard tuned)
 kg_test(client_gpus SOURCES test_gpus.c LIBRARIES ${served} SIMULATE gfx942 sm_80)
 kg_test_hip_versions(client_gpus)
 
