@@ -6,8 +6,6 @@
 
 #include <string.h>
 
-#define COLD __attribute__((cold, noinline))
-
 static bool ranges_meet(uintptr_t a, size_t a_bytes, uintptr_t b, size_t b_bytes) {
     return a - b < b_bytes || b - a < a_bytes;
 }
@@ -16,8 +14,8 @@ static bool is_result_in_place(const kg_program *program, size_t i, void *const 
     return program->in_place && program->operands[i].role == KG_C && operands[i] == operands[0];
 }
 
-COLD static kgen_status examine_operand(const kg_program *program, size_t i,
-                                        void *const operands[]) {
+KG_COLD static kgen_status examine_operand(const kg_program *program, size_t i,
+                                           void *const operands[]) {
     const kg_operand_rule *rule = &program->operands[i];
     const char *name = kg_operand_names[rule->role];
     uintptr_t address = (uintptr_t)operands[i];
@@ -54,8 +52,8 @@ static kgen_status place_operands(const kg_program *program, void *const operand
     return KGEN_OK;
 }
 
-COLD static kgen_status examine_workspace(const kg_program *program, size_t i, const void *operand,
-                                          const void *workspace) {
+KG_COLD static kgen_status examine_workspace(const kg_program *program, size_t i,
+                                             const void *operand, const void *workspace) {
     kg_tensor bytes = {true, KG_I8, 1, {(int64_t)program->workspace_bytes}, {1}};
     const kg_operand_rule *rule = &program->operands[i];
     if (!kg_tensors_overlap(&rule->tensor, (uintptr_t)operand, &bytes, (uintptr_t)workspace))
@@ -76,7 +74,7 @@ static kgen_status check_workspace(const kg_program *program, void *const operan
     return KGEN_OK;
 }
 
-COLD static kgen_status refuse_count(const kg_program *program, size_t count) {
+KG_COLD static kgen_status refuse_count(const kg_program *program, size_t count) {
     char names[64], *end = names;
     for (size_t i = 0; i < program->operand_count; i++)
         end = stpcpy(stpcpy(end, i ? ", " : ""), kg_operand_names[program->operands[i].role]);

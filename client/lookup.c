@@ -9,19 +9,19 @@
 
 static const double answer_seconds = 120, refresh_seconds = 0.25;
 
-/* In milliseconds: the least time between reports of use, and how long a daemon that was absent,
+/* In nanoseconds: the least time between reports of use, and how long a daemon that was absent,
  * or slow, is left alone. */
-enum { REPORT_MS = 1000, ABSENT_MS = 1000, SLOW_MS = 10000 };
+static const int64_t report_ns = 1000000000, absent_ns = 1000000000, slow_ns = 10000000000;
 
 /* Costs a few nanoseconds, and moves every 1 to 10 milliseconds. */
-static int64_t coarse_ms(void) {
+static int64_t coarse_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    return now.tv_sec * 1000 + (uint32_t)now.tv_nsec / 1000000;
+    return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-static kgen_status ask_daemon(kgen_client *client, const kg_lookup *lookup, kg_request request,
-                              kgen_kernel **kernel) {
+KG_COLD static kgen_status ask_daemon(kgen_client *client, const kg_lookup *lookup,
+                                      kg_request request, kgen_kernel **kernel) {
     kg_problem problem;
     KG_TRY(lookup->read(lookup->kind, lookup->source, &problem));
     request.problem = &problem;
@@ -35,7 +35,7 @@ static kgen_status ask_daemon(kgen_client *client, const kg_lookup *lookup, kg_r
         return kg_handle_allocate((kgen_kernel){program, problem.alpha, problem.beta, true},
                                   kernel);
     entry->asked_news = news;
-    entry->asked_at = coarse_ms();
+    entry->asked_at = coarse_ns();
     *kernel = &atomic_load(&entry->program)->handle;
     return KGEN_OK;
 }
@@ -50,13 +50,13 @@ static bool is_due(kgen_client *client, kg_entry *entry, int64_t now) {
     }
     return now >= client->quiet_until &&
            (kg_link_has_news(&client->link, entry->topic, entry->asked_news) ||
-            (uses > 2 * entry->uses_reported && now >= entry->asked_at + REPORT_MS));
+            (uses > 2 * entry->uses_reported && now >= entry->asked_at + report_ns));
 }
 
 /* The cached kernel is right, so a failure here fails nothing. One thread asks while the others
  * carry on with it. */
-static void refresh(kgen_client *client, const kg_lookup *lookup, kg_entry *entry,
-                    kgen_kernel **kernel) {
+KG_COLD static void refresh(kgen_client *client, const kg_lookup *lookup, kg_entry *entry,
+                            kgen_kernel **kernel) {
     unsigned process = kg_fork_generation();
     if (atomic_exchange(&entry->asked_by, process) == process)
         return;
@@ -65,7 +65,7 @@ static void refresh(kgen_client *client, const kg_lookup *lookup, kg_entry *entr
                           .deadline = kg_now() + refresh_seconds};
     kgen_status status = ask_daemon(client, lookup, request, kernel);
     if (status != KGEN_OK)
-        client->quiet_until = coarse_ms() + (status == KGEN_CONNECTION ? ABSENT_MS : SLOW_MS);
+        client->quiet_until = coarse_ns() + (status == KGEN_CONNECTION ? absent_ns : slow_ns);
     entry->asked_by = 0;
 }
 
@@ -76,7 +76,7 @@ kgen_status kg_lookup_unsettled(kgen_client *client, const kg_lookup *lookup, kg
     kg_program *program = entry ? entry->program : NULL;
     if (program && (program->tuned || !wait)) {
         *kernel = &program->handle;
-        if (is_due(client, entry, coarse_ms()))
+        if (is_due(client, entry, coarse_ns()))
             refresh(client, lookup, entry, kernel);
         return KGEN_OK;
     }

@@ -4,6 +4,9 @@
 
 #include "device/device.h"
 
+/* Keeps what is rare out of the way of lookups and launches. */
+#define KG_COLD __attribute__((cold, noinline))
+
 typedef struct kg_program kg_program;
 
 /* Most lookups return a program's own handle, which lasts until kgen_close, so that neither they
