@@ -183,7 +183,7 @@ double kg_split_cycles(const kg_task *task, const kg_shape *shape, const kg_spli
         return cycles;
     double vectors = (double)(shape->batch * shape->m) *
                      (double)kg_ceil_div(shape->n, kg_cpu_isa_of(&task->target)->lanes);
-    return 2 * cycles + (bytes / 4 + 12 * vectors) / (double)split->parts;
+    return 2 * cycles + (bytes / 4 + 4 * vectors) / (double)split->parts;
 }
 
 double kg_finish_cycles(const kg_task *task, const kg_shape *shape, int lanes) {

@@ -81,7 +81,7 @@ static kg_choices list_depths(const search *s) {
     bool few = s->task->generic || s->is_second_choice;
     kg_choices depths = {0};
     if (!values[TILED_PACK_B] && values[TILED_KEEP_A] && is_skinny(s) && !is_small(s)) {
-        for (int64_t depth = 8; depth <= (few ? 8 : 32); depth *= 2)
+        for (int64_t depth = s->shape.m <= 2 && !few ? 4 : 8; depth <= (few ? 8 : 32); depth *= 2)
             kg_choices_add(&depths, kg_min(depth, k));
         if (few)
             return depths;

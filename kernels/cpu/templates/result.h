@@ -78,14 +78,20 @@ INLINE float *SCOPED(partial)(ARGS, kg_int slice, kg_int batch, kg_int m, kg_int
 
 /* With no slice at all, which is an empty k, this is the only launch. */
 ENTRY void SCOPED(kgen_sum)(ARGS, int part, int parts) {
-    kg_int pieces = CEIL_DIV(N_SIZE, LANES), total = pieces * BATCH_SIZE * M_SIZE;
-    for (kg_int i = share_start(total, part, parts); i < share_start(total, part + 1, parts); i++) {
-        kg_int n = KG_MOD(i, pieces) * LANES, row = KG_DIV(i, pieces);
+    enum { STRETCH = 32 * LANES };
+    ALIGNED vf32 sums[STRETCH / LANES + 1] = {{0}};
+    kg_int pieces = CEIL_DIV(N_SIZE, STRETCH), total = pieces * BATCH_SIZE * M_SIZE;
+    kg_int end = share_start(total, part + 1, parts);
+    for (kg_int i = share_start(total, part, parts); i < end; i++) {
+        kg_int n = KG_MOD(i, pieces) * STRETCH, row = KG_DIV(i, pieces);
         kg_int m = KG_MOD(row, M_SIZE), batch = KG_DIV(row, M_SIZE);
-        vf32 sums[2] = {{0}};
-        for (kg_int slice = 0; slice < SLICES; slice++)
-            sums[0] = add_sums(sums[0], *(vf32 *)SCOPED(partial)(args, slice, batch, m, n));
-        SCOPED(finish)(args, (float *)sums, 0, batch, m, 1, n, least(LANES, N_SIZE - n));
+        int columns = least(STRETCH, N_SIZE - n);
+        for (kg_int slice = 0; slice < SLICES; slice++) {
+            const vf32 *partial = (const vf32 *)SCOPED(partial)(args, slice, batch, m, n);
+            for (int v = 0; v * LANES < columns; v++)
+                sums[v] = slice ? add_sums(sums[v], partial[v]) : partial[v];
+        }
+        SCOPED(finish)(args, (float *)sums, 0, batch, m, 1, n, columns);
     }
 }
 #endif
