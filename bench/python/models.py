@@ -1,6 +1,7 @@
 """Latency of two real models through kgen, beside eager PyTorch and Inductor, on the CPU.
 
 Needs the wheel, torch and transformers. kgen's first call waits until every layer is tuned.
+"frozen" is Inductor at its best for inference: with the weights folded and packed beforehand.
 """
 
 import argparse
@@ -11,6 +12,7 @@ from typing import Any
 
 import torch
 from kgen.torch_backend import compile_graph
+from torch._inductor import config as inductor_config
 from transformers import AutoModel
 
 INPUTS: dict[str, Callable[[int], Any]] = {
@@ -35,9 +37,14 @@ def compare(name: str, batch: int, rounds: int, wait: bool) -> None:
     runners = {
         "eager": model,
         "inductor": torch.compile(model),
+        "frozen": torch.compile(model, options={"freezing": True}),
         "kgen": torch.compile(model, backend=compile_graph, options={"wait": wait}),
     }
-    outputs = {runner: run(input).last_hidden_state for runner, run in runners.items()}
+    outputs = {}
+    for runner, run in runners.items():
+        # Dynamo reads this setting from the global configuration alone.
+        with inductor_config.patch(freezing=runner == "frozen"):
+            outputs[runner] = run(input).last_hidden_state
     torch.testing.assert_close(outputs["kgen"], outputs["eager"], atol=1e-3, rtol=1e-3)
     if rounds:
         times = median_milliseconds(runners, input, rounds)
