@@ -8,8 +8,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/vfs.h>
+#include <sys/xattr.h>
 #include <unistd.h>
+
+#define OUR_ATTRIBUTE "user.kgen"
+
+enum { PAGE_BYTES = 4096 };
 
 /* statfs types of the file systems that several machines may share. */
 static const uint32_t network[] = {
@@ -65,18 +71,35 @@ kgen_status kg_db_check_owner(const char *path) {
     return KGEN_OK;
 }
 
+void kg_db_mark_as_ours(const char *path) {
+    setxattr(path, OUR_ATTRIBUTE, "", 0, 0); /* where there are no attributes, contents must do */
+}
+
+/* Whole pages that hold our schema or a tiling. An export or an SQL dump has no zero byte. */
+static bool holds_our_pages(int fd, size_t size) {
+    static const char *const signs[] = {"indexwinners_by_code", "{\"kernel\":\""};
+    const char *bytes =
+        size % PAGE_BYTES ? MAP_FAILED : mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (bytes == MAP_FAILED)
+        return false;
+    bool found = false;
+    for (int i = 0; i < KG_COUNT(signs); i++)
+        found = found || memmem(bytes, size, signs[i], strlen(signs[i]));
+    /* An archive of our files holds the same signs. */
+    bool archive = memcmp(bytes + 257, "ustar", 5) == 0;
+    found = found && !archive && memchr(bytes, '\0', size);
+    munmap((void *)bytes, size);
+    return found;
+}
+
 /* Tells a damaged database of ours from some other file that was named by mistake. */
-static bool was_ours(int fd, const char *path) {
-    static const char magic[] = "SQLite format 3", table[] = "CREATE TABLE winners";
-    char start[8192] = "";
-    ssize_t size = pread(fd, start, sizeof start, 0);
-    if (memcmp(start + 68, KG_DB_APPLICATION_ID, 4) == 0 ||
-        (size > 0 && memmem(start, (size_t)size, table, strlen(table))))
-        return true;
-    const char *extension = strrchr(path, '.');
-    bool other_database = size >= 72 && memcmp(start, magic, sizeof magic) == 0;
-    return !other_database && extension &&
-           (strcmp(extension, ".db") == 0 || strncmp(extension, ".sqlite", 7) == 0);
+static bool was_ours(int fd, const char *path, size_t size) {
+    char header[72] = "";
+    if (pread(fd, header, sizeof header, 0) < 0)
+        return false;
+    return memcmp(header + 68, KG_DB_APPLICATION_ID, 4) == 0 ||
+           fgetxattr(fd, OUR_ATTRIBUTE, NULL, 0) >= 0 || strcmp(basename(path), "kgen.db") == 0 ||
+           holds_our_pages(fd, size);
 }
 
 static kgen_status move_files(const char *path, char aside[PATH_MAX]) {
@@ -109,10 +132,12 @@ kgen_status kg_db_set_aside(const kg_db *db, char aside[PATH_MAX]) {
     flock(fd, LOCK_EX); /* of those that met the damage, one moves the file */
     kgen_status status = KGEN_OK;
     if (stat(path, &now) == 0 && now.st_ino == db->file.st_ino)
-        status =
-            was_ours(fd, path)
-                ? move_files(path, aside)
-                : kg_fail(KGEN_DATABASE, "%s is not a kgen database; it was left untouched", path);
+        status = was_ours(fd, path, (size_t)now.st_size)
+                     ? move_files(path, aside)
+                     : kg_fail(KGEN_DATABASE,
+                               "%s is not a kgen database, or is damaged past recognition; it was "
+                               "left untouched, so move it or name another",
+                               path);
     close(fd);
     return status;
 }

@@ -104,6 +104,8 @@ kgen_status kg_db_migrate(kg_db *db, int64_t version);
 bool kg_db_on_network(const char *path);
 bool kg_db_has_log(const char *path);
 kgen_status kg_db_check_owner(const char *path);
+/* Lets the file be recognised even after all of it has been overwritten. */
+void kg_db_mark_as_ours(const char *path);
 /* `aside` is the file's new name, or "" where another connection has moved it already. */
 kgen_status kg_db_set_aside(const kg_db *db, char aside[PATH_MAX]);
 

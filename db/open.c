@@ -100,10 +100,14 @@ static kgen_status attach(kg_db *db) {
     sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, had_log, NULL);
     int64_t version;
     KG_TRY(kg_db_identify(db, &version));
+    if (db->file.st_size == 1) /* SQLite takes this for an empty file, and would overwrite it */
+        return kg_sql_fail(db, SQLITE_NOTADB);
     KG_TRY(kg_db_check_owner(db->path));
     sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
     if (!db->read_only)
         KG_TRY(choose_journal(db, version == 0));
+    if (version == 0)
+        kg_db_mark_as_ours(db->path);
     return kg_db_migrate(db, version);
 }
 

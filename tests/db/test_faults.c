@@ -191,6 +191,7 @@ static void a_damaged_file_is_set_aside(void **state) {
             bytes.size -= PAGE;
         else
             memset((char *)bytes.data + (kind == TABLE ? PAGE : 0), 0x55, 100);
+        unlink(path); /* so that only its contents tell whose it is */
         write_file(path, bytes.data, bytes.size);
 
         assert_ok(kg_db_open(path, &db));
@@ -221,9 +222,13 @@ static void newer_and_foreign_files_are_refused_untouched(void **state) {
     fresh_path("db", path);
     run_sql(path, "CREATE TABLE invoices (amount)");
     assert_refused_untouched(path, "not a kgen database");
-    fresh_path("json", path);
-    write_file(path, "{\"op\":\"gemm\"}\n", 14);
-    assert_refused_untouched(path, "not a kgen database");
+    static const char *const texts[] = {"\n", "my notes\n", "{\"config\":{\"kernel\":\"a\"}}\n",
+                                        "CREATE TABLE winners (name);\n"};
+    for (int i = 0; i < KG_COUNT(texts); i++) {
+        fresh_path("db", path);
+        write_file(path, texts[i], strlen(texts[i]));
+        assert_refused_untouched(path, "not a kgen database");
+    }
 }
 
 static _Noreturn void use_read_only(const char *folder) {
