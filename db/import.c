@@ -6,11 +6,12 @@
 
 #define SAME_AS_STAGED(t) KG_SAME_KEY(t, "s") "AND " t ".toolchain = s.toolchain "
 #define AS_GOOD(t) SAME_AS_STAGED(t) "AND (" KG_RANK(t) ") <= (" KG_RANK("s") ")"
-#define KNOWN(same)                                \
-    "(EXISTS (SELECT 1 FROM imports i WHERE" same( \
-        "i") ")"                                   \
-             " OR EXISTS (SELECT 1 FROM winners w WHERE tuned AND" same("w") "))"
 #define ANY_TOOLCHAIN(t) KG_SAME_KEY(t, "s")
+#define IMPORTED(same) "EXISTS (SELECT 1 FROM imports i WHERE" same("i") ")"
+#define TUNED_HERE(same) "EXISTS (SELECT 1 FROM winners w WHERE tuned AND" same("w") ")"
+#define KNOWN(same) "(" IMPORTED(same) " OR " TUNED_HERE(same) ")"
+#define KEY_IS_KNOWN KNOWN(ANY_TOOLCHAIN)
+#define TOOLCHAIN_IS_KNOWN KNOWN(SAME_AS_STAGED)
 
 typedef struct {
     kg_db *db;
@@ -19,10 +20,10 @@ typedef struct {
     kg_filter filter;
     bool salvaging; /* take what can be read, and pass over the rest */
     kg_import_report *report;
-} import;
+} importer;
 
 static kgen_status stage(const kg_winner *result, void *context) {
-    const import *importing = context;
+    const importer *importing = context;
     importing->report->read++;
     return kg_sql_run(
         importing->db,
@@ -34,10 +35,10 @@ static kgen_status stage(const kg_winner *result, void *context) {
 
 static kgen_status stage_stored(const kg_winner *result, void *context) {
     kgen_status status = kg_record_check(result, stage, context);
-    return ((const import *)context)->salvaging ? KGEN_OK : status;
+    return ((const importer *)context)->salvaging ? KGEN_OK : status;
 }
 
-static kgen_status stage_database(import *importing, const char *path) {
+static kgen_status stage_database(importer *importing, const char *path) {
     kg_db *source;
     KG_TRY(kg_db_open_source(path, &source));
     kgen_status status = kg_db_each_result(source, NULL, stage_stored, importing);
@@ -47,7 +48,7 @@ static kgen_status stage_database(import *importing, const char *path) {
     return kg_fail_within(status, "%s", path);
 }
 
-static kgen_status stage_file(import *importing, const char *path) {
+static kgen_status stage_file(importer *importing, const char *path) {
     if (strcmp(path, "-") == 0)
         return kg_record_read_all(stdin, "standard input", stage, importing);
     struct stat file;
@@ -68,7 +69,7 @@ static kgen_status stage_file(import *importing, const char *path) {
 }
 
 static kgen_status stage_files(kg_db *db, const void *argument) {
-import importing = *(const import *) argument;
+    importer importing = *(const importer *)argument;
     KG_TRY(kg_sql_script(
         db, "DROP TABLE IF EXISTS temp.staged; CREATE TEMP TABLE staged (" KG_RESULT_COLUMNS
             ", PRIMARY KEY (device, problem, cold, toolchain))"
@@ -88,16 +89,14 @@ static kgen_status tally(sqlite3_stmt *row, void *context) {
 
 /* Drops from the staged results those that would change nothing, and counts each kind. */
 static kgen_status compare(kg_db *db, const void *argument) {
-    kg_import_report *report = ((const import *)argument)->report;
+    kg_import_report *report = ((const importer *)argument)->report;
     *report = (kg_import_report){.read = report->read};
     KG_TRY(kg_sql_run(db, "DELETE FROM staged AS s WHERE " KNOWN(AS_GOOD), NULL));
     report->unchanged = sqlite3_changes(db->handle);
-    return kg_sql_rows(
-        db,
-        "SELECT CASE WHEN NOT " KNOWN(
-            ANY_TOOLCHAIN) " THEN 0"
-                           " WHEN " KNOWN(SAME_AS_STAGED) " THEN 1 ELSE 2 END FROM staged s",
-        NULL, tally, report);
+    return kg_sql_rows(db,
+                       "SELECT CASE WHEN NOT " KEY_IS_KNOWN " THEN 0 WHEN " TOOLCHAIN_IS_KNOWN
+                       " THEN 1 ELSE 2 END FROM staged s",
+                       NULL, tally, report);
 }
 
 static kgen_status merge(kg_db *db, const void *argument) {
@@ -117,7 +116,7 @@ static kgen_status merge(kg_db *db, const void *argument) {
     return sqlite3_changes(db->handle) > 0 ? kg_db_note_change(db, NULL) : KGEN_OK;
 }
 
-static kgen_status run_import(import *importing, bool dry_run) {
+static kgen_status run_import(importer *importing, bool dry_run) {
     kg_db *db = importing->db;
     *importing->report = (kg_import_report){0};
     KG_TRY(dry_run ? KGEN_OK : kg_db_check_writable(db));
@@ -133,12 +132,12 @@ static kgen_status run_import(import *importing, bool dry_run) {
 
 kgen_status kg_db_import(kg_db *db, const char *const paths[], int count, const kg_filter *filter,
                          bool dry_run, kg_import_report *report) {
-    return run_import(&(import){db, paths, count, filter ? *filter : (kg_filter){0}, false, report},
-                      dry_run);
+    return run_import(
+        &(importer){db, paths, count, filter ? *filter : (kg_filter){0}, false, report}, dry_run);
 }
 
 int64_t kg_db_salvage(kg_db *db, const char *damaged) {
     kg_import_report report;
-import importing = {db, & damaged, 1, .salvaging = true, .report = & report };
+    importer importing = {db, &damaged, 1, .salvaging = true, .report = &report};
     return run_import(&importing, false) == KGEN_OK ? report.read : 0;
 }

@@ -10,17 +10,17 @@
 enum { CHANGES_KEPT = 1024 };
 
 /* An import is settled by losing to a tuned winner or by being rejected. */
-#define WINNERS_WHERE(condition)                                                               \
-    "SELECT " KG_RESULT_COLUMNS ", plan, tuned FROM winners w WHERE" condition                 \
-    "AND (tuned OR NOT EXISTS (SELECT 1 FROM imports i WHERE NOT settled AND" KG_SAME_KEY(     \
-        "i", "w") "))"                                                                         \
-                  " UNION ALL SELECT " KG_RESULT_COLUMNS                                       \
-                  ", NULL, 1 FROM imports i WHERE" condition                                   \
-                  "AND NOT EXISTS (SELECT 1 FROM winners w WHERE tuned AND" KG_SAME_KEY(       \
-                      "w", "i") ")"                                                            \
-                                " AND toolchain = (SELECT toolchain FROM imports b WHERE NOT " \
-                                "settled AND" KG_SAME_KEY("b", "i") " ORDER BY " KG_RANK(      \
-                                    "b") ", toolchain LIMIT 1)"
+#define HAS_IMPORT "EXISTS (SELECT 1 FROM imports i WHERE NOT settled AND" KG_SAME_KEY("i", "w") ")"
+#define IS_TUNED_HERE "EXISTS (SELECT 1 FROM winners w WHERE tuned AND" KG_SAME_KEY("w", "i") ")"
+#define UNSETTLED_PEERS "imports b WHERE NOT settled AND" KG_SAME_KEY("b", "i")
+#define BEST_TOOLCHAIN \
+    "(SELECT toolchain FROM " UNSETTLED_PEERS "ORDER BY " KG_RANK("b") ", 1 LIMIT 1)"
+#define WINNERS_WHERE(condition)                                               \
+    "SELECT " KG_RESULT_COLUMNS ", plan, tuned FROM winners w WHERE" condition \
+    "AND (tuned OR NOT " HAS_IMPORT ") UNION ALL SELECT " KG_RESULT_COLUMNS    \
+    ", NULL, 1 FROM imports i WHERE" condition "AND NOT " IS_TUNED_HERE        \
+    " AND toolchain = " BEST_TOOLCHAIN
+#define WINNER_OF_KEY WINNERS_WHERE(KG_KEY_SQL)
 #define IN_ORDER " ORDER BY 1, 2, 3"
 
 typedef struct {
@@ -80,8 +80,7 @@ kgen_status kg_db_get_winner(kg_db *db, const kg_key *key, kg_winner **winner) {
         db, "SELECT " KG_RESULT_COLUMNS ", plan, tuned FROM winners WHERE tuned AND" KG_KEY_SQL,
         KG_VALUES(KG_KEY(key)), keep_first, winner);
     if (status == KGEN_OK && !*winner)
-        status =
-            kg_db_walk(db, WINNERS_WHERE(KG_KEY_SQL), KG_VALUES(KG_KEY(key)), keep_first, winner);
+        status = kg_db_walk(db, WINNER_OF_KEY, KG_VALUES(KG_KEY(key)), keep_first, winner);
     if (status != KGEN_OK) {
         free(*winner);
         *winner = NULL;
@@ -186,9 +185,8 @@ kgen_status kg_db_put_winner(kg_db *db, const kg_winner *winner, const kg_bytes 
 kgen_status kg_db_each_rival(kg_db *db, const kg_key *key, kg_winner_visitor visit, void *context) {
     return kg_db_walk(db,
                       "SELECT " KG_RESULT_COLUMNS ", NULL, 1 FROM imports r WHERE" KG_KEY_SQL
-                      "AND NOT settled AND config NOT IN (SELECT config FROM (" WINNERS_WHERE(
-                          KG_KEY_SQL) "))"
-                                      " ORDER BY " KG_RANK("r"),
+                      "AND NOT settled AND config NOT IN (SELECT config FROM (" WINNER_OF_KEY
+                      ")) ORDER BY " KG_RANK("r"),
                       KG_VALUES(KG_KEY(key)), visit, context);
 }
 
