@@ -75,7 +75,7 @@ kgen_status kg_db_each_rival(kg_db *db, const kg_key *key, kg_winner_visitor vis
 kgen_status kg_db_settle_rivals(kg_db *db, const kg_key *key);
 
 /* Stops offering a tiling that cannot be built or verified here, as the winner or as a rival.
- * The best remaining import, if any, becomes the winner. */
+ * The winner that it displaced comes back; or else the best remaining import, if any, wins. */
 kgen_status kg_db_reject(kg_db *db, const kg_key *key, const char *config);
 
 /* Fails with KGEN_NOT_FOUND where there is none. Old code is dropped to bound the file, and the

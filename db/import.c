@@ -102,6 +102,13 @@ static kgen_status compare(kg_db *db, const void *argument) {
 static kgen_status merge(kg_db *db, const void *argument) {
     KG_TRY(compare(db, argument));
     /* Within one toolchain times compare, so the faster result takes the winner's place. */
+    KG_TRY(
+        kg_sql_run(db,
+                   "INSERT OR IGNORE INTO displaced SELECT " KG_RESULT_COLUMNS
+                   " FROM winners w WHERE tuned AND (device, problem, cold) IN"
+                   " (SELECT device, problem, cold FROM staged) AND EXISTS (SELECT 1 FROM staged s"
+                   " WHERE s.config != w.config AND" SAME_AS_STAGED("w") ")",
+                   NULL));
     KG_TRY(kg_sql_run(db,
                       "UPDATE winners AS w SET plan = iif(w.config = s.config, plan, NULL),"
                       " code = iif(w.config = s.config, code, NULL), config = s.config,"

@@ -20,6 +20,7 @@ static kgen_status remove_results(kg_db *db, const void *argument) {
                       " (SELECT device, problem, cold FROM winners WHERE" KG_FILTER_SQL ")",
                       values));
     KG_TRY(kg_sql_run(db, "DELETE FROM winners WHERE" KG_FILTER_SQL, values));
+    KG_TRY(kg_sql_run(db, "DELETE FROM displaced WHERE" KG_FILTER_SQL, values));
     KG_TRY(kg_sql_run(db, "DELETE FROM trials WHERE" KG_FILTER_SQL, values));
     return kg_db_note_change(db, NULL);
 }

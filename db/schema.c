@@ -1,10 +1,10 @@
 #include "core/util.h"
 #include "db/internal.h"
 
-extern const char kg_db_schema[];
+extern const char kg_db_schema_1[], kg_db_schema_2[];
 
 /* Step N takes a file from format version N to N + 1. */
-static const char *const migrations[] = {kg_db_schema};
+static const char *const migrations[] = {kg_db_schema_1, kg_db_schema_2};
 
 enum { FORMAT_VERSION = KG_COUNT(migrations), APPLICATION_ID = 0x6b67656e };
 

@@ -23,6 +23,9 @@ enum { CHANGES_KEPT = 1024 };
 #define WINNER_OF_KEY WINNERS_WHERE(KG_KEY_SQL)
 #define IN_ORDER " ORDER BY 1, 2, 3"
 
+#define SETTLE_CONFIG "UPDATE imports SET settled = 1 WHERE" KG_KEY_SQL "AND config = ?4"
+#define FORGET_DISPLACED "DELETE FROM displaced WHERE" KG_KEY_SQL
+
 typedef struct {
     kg_winner_visitor visit;
     void *context;
@@ -172,9 +175,11 @@ static kgen_status put_winner(kg_db *db, const void *argument) {
                       " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, ''))",
                       KG_VALUES(KG_RESULT(winner), KG_TEXT(winner->plan), KG_INTEGER(winner->tuned),
                                 KG_TEXT(code.hex))));
-    if (winner->tuned)
-        KG_TRY(kg_sql_run(db, "UPDATE imports SET settled = 1 WHERE" KG_KEY_SQL "AND config = ?4",
-                          KG_VALUES(KG_KEY(&winner->key), KG_TEXT(winner->config))));
+    if (winner->tuned) {
+        const kg_value values[] = {KG_KEY(&winner->key), KG_TEXT(winner->config)};
+        KG_TRY(kg_sql_run(db, SETTLE_CONFIG, values));
+        KG_TRY(kg_sql_run(db, FORGET_DISPLACED, values));
+    }
     return kg_db_note_change(db, &winner->key);
 }
 
@@ -197,17 +202,32 @@ kgen_status kg_db_settle_rivals(kg_db *db, const kg_key *key) {
                            KG_VALUES(KG_KEY(key)));
 }
 
+/* The import that took its place goes, or it would hide the winner from exports. */
+static kgen_status restore_displaced(kg_db *db, const kg_value key_and_config[]) {
+    KG_TRY(kg_sql_run(db,
+                      "INSERT OR IGNORE INTO winners SELECT *, NULL, 1, NULL FROM displaced"
+                      " WHERE" KG_KEY_SQL "AND config != ?4",
+                      key_and_config));
+    if (sqlite3_changes(db->handle) == 0)
+        return KGEN_OK;
+    KG_TRY(kg_sql_run(db,
+                      "DELETE FROM imports WHERE" KG_KEY_SQL "AND config = ?4"
+                      " AND toolchain = (SELECT toolchain FROM displaced WHERE" KG_KEY_SQL ")",
+                      key_and_config));
+    return kg_sql_run(db, FORGET_DISPLACED, key_and_config);
+}
+
 /* The result is kept for export, since it may be this machine that is at fault. */
 static kgen_status reject(kg_db *db, const void *argument) {
     const kg_winner *rejected = argument;
     const kg_value values[] = {KG_KEY(&rejected->key), KG_TEXT(rejected->config)};
-    KG_TRY(kg_sql_run(db, "UPDATE imports SET settled = 1 WHERE" KG_KEY_SQL "AND config = ?4",
-                      values));
+    KG_TRY(kg_sql_run(db, SETTLE_CONFIG, values));
     KG_TRY(kg_sql_run(db,
                       "INSERT OR IGNORE INTO imports SELECT " KG_RESULT_COLUMNS
                       ", 1 FROM winners WHERE tuned AND" KG_KEY_SQL "AND config = ?4",
                       values));
     KG_TRY(kg_sql_run(db, "DELETE FROM winners WHERE" KG_KEY_SQL "AND config = ?4", values));
+    KG_TRY(restore_displaced(db, values));
     return kg_db_note_change(db, &rejected->key);
 }
 

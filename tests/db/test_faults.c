@@ -1,4 +1,5 @@
 #include "core/paths.h"
+#include "db/internal.h"
 #include "tests/db/store.h"
 
 #include <errno.h>
@@ -175,6 +176,13 @@ static kgen_status ignore(const kg_winner *winner, void *context) {
     return KGEN_OK;
 }
 
+static int64_t page_of_winners(kg_db *db) {
+    int64_t page = 0;
+    assert_ok(kg_sql_integer(db, "SELECT rootpage FROM sqlite_master WHERE name = 'winners'", NULL,
+                             &page));
+    return page - 1;
+}
+
 static void a_damaged_file_is_set_aside(void **state) {
     (void)state;
     enum { PAGE = 4096, HEADER = 0, CUT, TABLE };
@@ -185,12 +193,15 @@ static void a_damaged_file_is_set_aside(void **state) {
         kg_db *db;
         assert_ok(kg_db_open(path, &db));
         assert_ok(put_sample(db, 1, 16, "a", 1));
+        assert_ok(
+            kg_db_write_one(db, "INSERT INTO code VALUES (9, 'last', zeroblob(20000))", NULL));
+        int64_t page = kind == TABLE ? page_of_winners(db) : 0;
         kg_db_close(db);
         kg_bytes bytes = read_file(path);
         if (kind == CUT)
             bytes.size -= PAGE;
         else
-            memset((char *)bytes.data + (kind == TABLE ? PAGE : 0), 0x55, 100);
+            memset((char *)bytes.data + page * PAGE, 0x55, 100);
         unlink(path); /* so that only its contents tell whose it is */
         write_file(path, bytes.data, bytes.size);
 

@@ -107,6 +107,23 @@ static void a_rejected_import_gives_way_and_is_still_exported(void **state) {
     kg_db_close(db);
 }
 
+static void a_faster_import_that_is_rejected_costs_no_winner(void **state) {
+    (void)state;
+    kg_db *db = fresh_db();
+    assert_ok(put_sample(db, 1, 8, "a", 3));
+    char *before = export_text(db, NULL);
+    import_sample(db, 1, 16, "a", 2);
+    import_sample(db, 1, 32, "a", 1);
+    assert_int_equal(stored_tile(db, 1), 32);
+    sample made;
+    sample_fill(&made, 1, 32, "a", 1);
+    assert_ok(kg_db_reject(db, &made.winner.key, made.config));
+    assert_int_equal(stored_tile(db, 1), 8);
+    assert_same_export(db, before);
+    free(before);
+    kg_db_close(db);
+}
+
 enum { PROBLEMS = 6, SOURCES = 4 };
 
 static kg_db *random_db(uint64_t seed) {
@@ -243,6 +260,7 @@ int main(void) {
         cmocka_unit_test(within_a_toolchain_the_faster_wins),
         cmocka_unit_test(other_toolchains_are_rivals_until_settled),
         cmocka_unit_test(a_rejected_import_gives_way_and_is_still_exported),
+        cmocka_unit_test(a_faster_import_that_is_rejected_costs_no_winner),
         cmocka_unit_test(merging_is_idempotent_and_independent_of_order),
         cmocka_unit_test(files_are_read_as_people_save_them),
         cmocka_unit_test(one_bad_line_imports_nothing),
