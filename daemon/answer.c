@@ -1,10 +1,12 @@
 #include "daemon/answer.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* A frozen daemon's cache is what keeps its answers the same when the database changes. */
 enum { CACHE_BYTES = 12 << 20, FROZEN_CACHE_BYTES = 512 << 20, EDITION_DIGITS = 15 };
+enum { FRAME_BYTES = 128 }; /* an answer's text, but for its config and plan */
 
 static kg_answer *cache; /* the oldest first */
 static size_t cached_bytes;
@@ -18,20 +20,18 @@ uint64_t kg_edition_of(const kg_winner *winner) {
 }
 
 kg_answer *kg_answer_create(const kg_subject *subject, const kg_winner *winner, bool unfinished) {
-    char *text =
-        kg_format("{\"tuned\":%s,\"config\":%s,\"plan\":%s,\"time_us\":%.6g,"
-                  "\"provisional\":%s,\"key\":\"%s\"}",
-                  winner->tuned ? "true" : "false", winner->config, winner->plan, winner->time_us,
-                  winner->provisional ? "true" : "false", subject->id.hex);
-    size_t size = strlen(text) + 1;
+    size_t size = strlen(winner->config) + strlen(winner->plan) + FRAME_BYTES;
     kg_answer *answer = kg_allocate(sizeof *answer + size);
     *answer = (kg_answer){.id = subject->id,
                           .tuned = winner->tuned,
                           .unfinished = winner->tuned && unfinished,
                           .edition = kg_edition_of(winner),
                           .bytes = sizeof *answer + size};
-    memcpy(answer->text, text, size);
-    free(text);
+    snprintf(answer->text, size,
+             "{\"tuned\":%s,\"config\":%s,\"plan\":%s,\"time_us\":%.6g,\"provisional\":%s,"
+             "\"key\":\"%s\"}",
+             winner->tuned ? "true" : "false", winner->config, winner->plan, winner->time_us,
+             winner->provisional ? "true" : "false", subject->id.hex);
     return answer;
 }
 

@@ -4,8 +4,6 @@
 
 #include "daemon/devices.h"
 
-#include <uthash.h>
-
 typedef struct {
     kg_id id;
     bool tuned;

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 kg_settings kg_daemon_settings;
 kg_counters kg_daemon_counters;
@@ -30,9 +31,10 @@ _Noreturn void kg_out_of_memory(void) {
 }
 
 void *kg_allocate(size_t size) {
-    void *memory = calloc(1, size);
+    void *memory = malloc(size); /* glibc's calloc passes its per-thread cache by */
     if (!memory)
         kg_out_of_memory();
+    explicit_bzero(memory, size);
     return memory;
 }
 

@@ -41,5 +41,10 @@ char *kg_format(const char *format, ...) KG_PRINTF(1, 2) __attribute__((returns_
 _Noreturn void kg_out_of_memory(void);
 
 #define uthash_fatal(message) kg_out_of_memory()
+#include <uthash.h>
+
+/* Each step along a chain is a cache miss, so tables grow sooner than at uthash's 10. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 6U
 
 #endif

@@ -123,9 +123,11 @@ void kg_sites_free(void) {
 }
 
 kg_id kg_id_of(const kg_key *key) {
-    char *text = kg_format("%d %s\n%s", key->cold, key->device, key->problem);
+    char *text = kg_allocate(strlen(key->device) + strlen(key->problem) + sizeof "0 \n");
+    const char *end = stpcpy(
+        stpcpy(stpcpy(stpcpy(text, key->cold ? "1 " : "0 "), key->device), "\n"), key->problem);
     kg_id id = {""};
-    memcpy(id.hex, kg_hash_of(text, strlen(text)).hex, sizeof id.hex - 1);
+    memcpy(id.hex, kg_hash_of(text, (size_t)(end - text)).hex, sizeof id.hex - 1);
     free(text);
     return id;
 }

@@ -45,7 +45,9 @@ static kgen_status get(kg_call *call, const kg_request *request, kg_span message
     kg_get resolved;
     KG_TRY(kg_get_resolve(&params, &resolved));
     kg_span id;
-    if (kg_request_find_plain_id(message, &id) && !kg_spelling_find(message, id))
+    /* Only what is asked again is worth remembering. */
+    if (kg_cache_find(&resolved.subject->id) && kg_request_find_plain_id(message, &id) &&
+        !kg_spelling_find(message, id))
         kg_spelling_add(message, id, &resolved);
     kg_get_serve(call, &resolved);
     kg_subject_release(resolved.subject);

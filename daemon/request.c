@@ -102,6 +102,7 @@ static int read_id(kg_span message, kg_request *request) {
         if (value.length > KG_MAX_ID)
             return kg_fail(KGEN_LIMIT, "\"id\" is longer than %d bytes", KG_MAX_ID);
         request->id = value;
+        break;
     }
     return 0;
 }

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <uthash.h>
 
 enum { MAX_LENGTH = 2048, MAX_BYTES = 8 << 20 };
 

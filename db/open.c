@@ -14,6 +14,11 @@ enum {
     DEFAULT_CODE_MEGABYTES = 1024
 };
 
+/* Its count of memory takes one lock, shared by all threads, at every allocation. */
+__attribute__((constructor)) static void configure_sqlite(void) {
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
+
 static int wait_for_lock(void *context, int waits) {
     const kg_db *db = context;
     if (waits >= WAIT_STEPS || (db->stop && *db->stop))

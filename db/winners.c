@@ -188,6 +188,12 @@ kgen_status kg_db_put_winner(kg_db *db, const kg_winner *winner, const kg_bytes 
 }
 
 kgen_status kg_db_each_rival(kg_db *db, const kg_key *key, kg_winner_visitor visit, void *context) {
+    /* Every lookup asks, and there is seldom one. */
+    int64_t any = 0;
+    KG_TRY(kg_db_read(db, "SELECT 1 FROM imports WHERE NOT settled AND" KG_KEY_SQL,
+                      KG_VALUES(KG_KEY(key)), kg_sql_read_integer, &any));
+    if (!any)
+        return KGEN_OK;
     return kg_db_walk(db,
                       "SELECT " KG_RESULT_COLUMNS ", NULL, 1 FROM imports r WHERE" KG_KEY_SQL
                       "AND NOT settled AND config NOT IN (SELECT config FROM (" WINNER_OF_KEY
