@@ -32,6 +32,7 @@ void kg_job_start(kg_job *job, kg_site *site, void (*done)(kg_errand *, kgen_sta
     job->errand = (kg_errand){.run = search, .done = done};
     job->stop_as = job->state = KG_RUNNING;
     job->site = site;
+    job->began_unwaited = job->waiting == 0;
     job->answers_at_start = kg_daemon_counters.answers;
     job->elapsed_seconds = job->best_us = 0;
     job->evaluations = 0;

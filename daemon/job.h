@@ -22,9 +22,10 @@ typedef struct kg_job {
     kg_subject *subject;
     int64_t number, uses;
     kg_job_state state;
-    bool is_repeat; /* its subject has a tuned result already */
-    bool home_only; /* no other device of its model may take it */
-    int rounds;     /* searches that left something to do, or failed */
+    bool is_repeat;      /* its subject has a tuned result already */
+    bool home_only;      /* no other device of its model may take it */
+    bool began_unwaited; /* so under the limits of the background */
+    int rounds;          /* searches that left something to do, or failed */
     double not_before;
     kg_waiter *waiters;
     char *error;
@@ -47,7 +48,7 @@ typedef struct kg_job {
 
 /* Counts a request that was given an untuned or unfinished answer. */
 void kg_queue_note_use(kg_subject *subject, int64_t uses, bool is_repeat);
-void kg_queue_restore(kg_subject *subject, int64_t uses);
+void kg_queue_restore(kg_subject *subject, int64_t uses, bool is_repeat);
 
 /* These answer the call, now or when the job ends. */
 void kg_queue_wait(kg_call *call, kg_subject *subject, bool notify);

@@ -93,6 +93,7 @@ void kg_ledger_close(void) {
 typedef struct restored {
     kg_subject *subject;
     int64_t uses;
+    bool is_repeat;
     struct restored *prev, *next;
 } restored;
 
@@ -100,8 +101,7 @@ static restored *restoring;
 
 /* Rows for a model that this machine lacks stay, as other machines may share the file. The sites
  * no longer change by now, so the lane may read them. */
-static kgen_status read_row(const kg_queued *row, void *context) {
-    (void)context;
+static kgen_status read_row(const kg_queued *row, void *db) {
     kg_subject *match = NULL;
     kg_site *site;
     int64_t threads = kg_min(kg_max(row->threads, 0), KG_MAX_THREADS);
@@ -119,19 +119,24 @@ static kgen_status read_row(const kg_queued *row, void *context) {
         if (unused)
             kg_subject_release(unused);
     }
-    if (match) {
-        restored *job = kg_allocate(sizeof *job);
-        *job = (restored){.subject = match, .uses = kg_min(kg_max(row->uses, 1), INT32_MAX)};
-        DL_APPEND(restoring, job);
-    }
-    return KGEN_OK;
+    if (!match)
+        return KGEN_OK;
+    kg_winner *winner;
+    kgen_status status = kg_db_get_winner(db, &match->key, &winner);
+    restored *job = kg_allocate(sizeof *job);
+    *job = (restored){.subject = match,
+                      .uses = kg_min(kg_max(row->uses, 1), INT32_MAX),
+                      .is_repeat = winner && winner->tuned};
+    DL_APPEND(restoring, job);
+    free(winner);
+    return status;
 }
 
 static kgen_status read_rows(kg_errand *errand, kg_lane *lane) {
     (void)errand;
     kg_db *db;
     KG_TRY(kg_lane_db(lane, &db));
-    return kg_db_each_queued(db, read_row, NULL);
+    return kg_db_each_queued(db, read_row, db);
 }
 
 static void rows_read(kg_errand *errand, kgen_status status) {
@@ -140,7 +145,7 @@ static void rows_read(kg_errand *errand, kgen_status status) {
         kg_log(LOG_WARNING, "cannot restore the queue: %s", kg_error_message());
     for (restored *job; (job = restoring); free(job)) {
         restoring = job->next;
-        kg_queue_restore(job->subject, job->uses);
+        kg_queue_restore(job->subject, job->uses, job->is_repeat);
         kg_subject_release(job->subject);
     }
     ledger.restored();

@@ -40,16 +40,24 @@ kg_job *kg_queue_find(const kg_id *id) {
     return job;
 }
 
+/* Those that the ledger has yet to write stay. */
+static void forget_oldest(void) {
+    for (kg_job *job = queue.lingering, *next; job && queue.lingering_count >= MAX_LINGERING;
+         job = next) {
+        next = job->next;
+        if (job->changed)
+            continue;
+        DL_DELETE(queue.lingering, job);
+        queue.lingering_count--;
+        free_job(job);
+    }
+}
+
 static kg_job *job_for(kg_subject *subject) {
     kg_job *job = kg_queue_find(&subject->id);
     if (job)
         return job;
-    while (queue.lingering_count >= MAX_LINGERING && !queue.lingering->changed) {
-        kg_job *oldest = queue.lingering;
-        DL_DELETE(queue.lingering, oldest);
-        queue.lingering_count--;
-        free_job(oldest);
-    }
+    forget_oldest();
     job = kg_allocate(sizeof *job);
     job->subject = kg_subject_hold(subject);
     job->state = KG_SEEN;
@@ -213,7 +221,13 @@ static void job_succeeded(kg_job *job) {
 static void job_ended(kg_errand *errand, kgen_status status) {
     kg_job *job = (kg_job *)errand;
     job->site->job = NULL;
-    if (status == KGEN_OK) {
+    if (status == KGEN_OK && !job->answer->tuned && job->began_unwaited && job->waiting &&
+        job->stop_as != KG_CANCELLED) {
+        /* What is too large for the background may not be for a client that waits. */
+        free(job->answer);
+        job->answer = NULL;
+        job->state = KG_QUEUED;
+    } else if (status == KGEN_OK) {
         job_succeeded(job);
     } else if (job->stop_as == KG_CANCELLED) {
         cancel(job);
@@ -234,25 +248,28 @@ static void job_ended(kg_errand *errand, kgen_status status) {
     kg_queue_dispatch();
 }
 
-void kg_queue_note_use(kg_subject *subject, int64_t uses, bool is_repeat) {
-    kg_job *job = job_for(subject);
-    set_uses(job, job->uses + uses);
-    if (kg_job_is_active(job) || job->not_before > kg_now() ||
-        (job->uses == 1 && queue.single_use_count >= MAX_SINGLE_USE))
-        return;
+static void enqueue_unwaited(kg_job *job, bool is_repeat) {
     job->is_repeat = is_repeat;
     if (is_repeat)
-        put_off(job); /* whoever asked is about to use the device */
+        put_off(job); /* whoever asked, or started the daemon, is about to use the device */
     if (enqueue(job, job->uses))
         kg_queue_dispatch();
 }
 
+void kg_queue_note_use(kg_subject *subject, int64_t uses, bool is_repeat) {
+    kg_job *job = job_for(subject);
+    set_uses(job, job->uses + uses);
+    if (!kg_job_is_active(job) && job->not_before <= kg_now() &&
+        (job->uses > 1 || queue.single_use_count < MAX_SINGLE_USE))
+        enqueue_unwaited(job, is_repeat);
+}
+
 /* The row may be one that this daemon wrote itself, for a request that came early. */
-void kg_queue_restore(kg_subject *subject, int64_t uses) {
+void kg_queue_restore(kg_subject *subject, int64_t uses, bool is_repeat) {
     kg_job *job = job_for(subject);
     set_uses(job, kg_max(job->uses, uses));
-    if (!kg_job_is_active(job) && enqueue(job, job->uses))
-        kg_queue_dispatch();
+    if (!kg_job_is_active(job))
+        enqueue_unwaited(job, is_repeat);
 }
 
 void kg_queue_wait(kg_call *call, kg_subject *subject, bool notify) {

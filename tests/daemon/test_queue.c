@@ -253,8 +253,15 @@ static void a_provisional_result_is_served_and_tuned_again(void **state) {
     assert_non_null(job_of(jobs, 1));
     cJSON_Delete(jobs);
     daemon_stop(&daemon);
-    /* A restart cuts short the pause before it is tuned again. */
+    /* A restart begins the pause again, so what is asked later goes first. */
     run_sql(daemon.database, "UPDATE winners SET provisional = 1");
+    set_compiler("stuck");
+    daemon_start(&daemon, "--budget", LONG_BUDGET, NULL);
+    await_job(&daemon, 1, "queued");
+    ask_often(&daemon, 40, 1);
+    cancel_running(&daemon, 40);
+    daemon_stop(&daemon);
+    set_compiler("working");
     daemon_start(&daemon, "--budget", SHORT_BUDGET, NULL);
     daemon_await_count(&daemon, "counters", "tunings", 1);
     daemon_stop(&daemon);
