@@ -118,7 +118,7 @@ int kg_request_read(kg_span message, kg_request *request) {
         return KG_RPC_INVALID_REQUEST;
     }
     const cJSON *json = request->json;
-    if (!cJSON_IsObject(json))
+    if (message.text[0] != '{') /* cJSON passes over any control character, and read_id does not */
         return kg_fail(KG_RPC_INVALID_REQUEST, "a request must be a JSON object");
     int code = read_id(message, request);
     if (code != 0)

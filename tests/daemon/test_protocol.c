@@ -51,6 +51,7 @@ static void bad_requests_name_their_fault(void **state) {
         {"{'jsonrpc':", "'id':null,'error':{'code':-32700", "JSON"},
         {"[1,", "'id':null,'error':{'code':-32700", "JSON"},
         {"[]", "'id':null,'error':{'code':-32600", "empty"},
+        {"\v" CALL("'status'"), "'id':null,'error':{'code':-32600", "object"},
         {"7", "'id':null,'error':{'code':-32600", "object"},
         {"{'jsonrpc':'2.0','id':{},'method':'status'}", "'id':null,'error':{'code':-32600", "id"},
         {"{'id':1,'method':'status'}", "'id':1,'error':{'code':-32600", "jsonrpc"},
