@@ -32,6 +32,20 @@ void kg_target_model(const kg_target *target, char model[KG_MODEL_SIZE]) {
                  target->simulated ? " simulated" : "");
 }
 
+/* HIP 5.2 stops at version 4, and at gfx90a and gfx10. */
+int kg_target_code_object_version(const kg_target *target) {
+    return strncmp(target->arch, "gfx90", 5) == 0 || strncmp(target->arch, "gfx10", 5) == 0 ? 4 : 5;
+}
+
+/* A cubin needs a driver of its compiler's major version, which is at most the target's. The
+ * target's own runtime is never too old, as the code was verified on it. */
+int64_t kg_target_oldest_runtime(const kg_target *target) {
+    if (target->backend == KG_HIP)
+        return kg_min(target->runtime_version,
+                      kg_target_code_object_version(target) == 4 ? 500 : 503);
+    return target->backend == KG_CUDA ? target->runtime_version / 100 * 100 : 0;
+}
+
 static const void *field_in(const kg_target *target, const field *place) {
     return (const char *)target + place->offset;
 }

@@ -36,6 +36,12 @@ typedef struct {
  * "cpu avx2 2t AMD EPYC 7763". A simulated device never shares one with real hardware. */
 void kg_target_model(const kg_target *target, char model[KG_MODEL_SIZE]);
 
+/* The format of an AMD target's code: the oldest that runtimes for its architecture load. */
+int kg_target_code_object_version(const kg_target *target);
+
+/* The first runtime_version that loads code built for the target; 0 for a CPU. */
+int64_t kg_target_oldest_runtime(const kg_target *target);
+
 cJSON *kg_target_to_json(const kg_target *target);
 kgen_status kg_target_from_json(const cJSON *json, kg_target *target);
 

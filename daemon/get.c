@@ -23,12 +23,8 @@ typedef struct {
 
 static kg_errand *awaiting_check;
 
-/* HIP code is built in the oldest format that its architecture has, which every later runtime
- * loads. A cubin needs a driver of the major version that it was built for. */
 static kgen_status check_runtime(const kg_target *target, int64_t version) {
-    int64_t oldest = target->backend == KG_HIP    ? kg_min(target->runtime_version, 500)
-                     : target->backend == KG_CUDA ? target->runtime_version / 100 * 100
-                                                  : 0;
+    int64_t oldest = kg_target_oldest_runtime(target);
     if (version == 0 || version >= oldest)
         return KGEN_OK;
     return kg_fail(KGEN_UNSUPPORTED,

@@ -144,12 +144,9 @@ static kgen_status hip_compiler_name(const kg_target *target, char name[KG_COMPI
     return KGEN_OK;
 }
 
-/* A client may have an older runtime than the daemon, so code takes the oldest format that every
- * runtime for its architecture loads. HIP 5.2 stops at version 4, and at gfx90a and gfx10. */
 static void add_common_options(const kg_target *target, kg_words *words) {
-    bool old = strncmp(target->arch, "gfx90", 5) == 0 || strncmp(target->arch, "gfx10", 5) == 0;
     kg_words_add(words, "--offload-arch=%s%s", target->arch, target->features);
-    kg_words_add(words, "-mcode-object-version=%d", old ? 4 : 5);
+    kg_words_add(words, "-mcode-object-version=%d", kg_target_code_object_version(target));
     kg_words_split(words, "-O3 -std=c++17");
 }
 

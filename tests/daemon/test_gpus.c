@@ -42,8 +42,10 @@ static void a_result_serves_every_gpu_of_its_model_and_no_other_device(void **st
     assert_false(is_tuned(daemon_ask(&daemon, "get", ON("cpu", ""), 5)));
     cJSON *result;
     assert_fails(
-        daemon_call(&daemon, &result, "get", ON("%s", "'runtime_version':300,"), second, 5),
-        KGEN_UNSUPPORTED, "the client has 3.0");
+        daemon_call(&daemon, &result, "get", ON("%s", "'runtime_version':502,"), second, 5),
+        KGEN_UNSUPPORTED, "5.3 or later, and the client has 5.2");
+    assert_true(
+        is_tuned(daemon_ask(&daemon, "get", ON("%s", "'runtime_version':507,"), second, 5)));
     daemon_stop(&daemon);
 }
 
