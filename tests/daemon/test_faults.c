@@ -3,7 +3,9 @@
 #include "tests/db/store.h"
 
 #include <errno.h>
+#include <glob.h>
 #include <poll.h>
+#include <signal.h>
 #include <sqlite3.h>
 #include <stdlib.h>
 #include <string.h>
@@ -80,6 +82,44 @@ static void a_kill_takes_a_stuck_compiler_with_it(void **state) {
     assert_false(is_tuned(daemon_ask(&daemon, "get", GET, 40)));
     await_stuck_compiler();
     daemon_kill(&daemon);
+    assert_no_orphans();
+}
+
+/* Workers are children of the daemon's threads. */
+static int kill_workers(const private_daemon *daemon) {
+    char pattern[64];
+    snprintf(pattern, sizeof pattern, "/proc/%d/task/*/children", (int)daemon->pid);
+    glob_t lists;
+    assert_int_equal(glob(pattern, 0, NULL, &lists), 0);
+    int killed = 0;
+    for (size_t i = 0; i < lists.gl_pathc; i++) {
+        FILE *list = fopen(lists.gl_pathv[i], "re");
+        assert_non_null(list);
+        for (char pid[16]; fscanf(list, "%15s", pid) == 1;)
+            killed += kill((pid_t)strtol(pid, NULL, 10), SIGKILL) == 0;
+        fclose(list);
+    }
+    globfree(&lists);
+    return killed;
+}
+
+static void a_search_outlives_its_workers(void **state) {
+    (void)state;
+    private_daemon daemon;
+    prepare_warm(&daemon);
+    set_compiler("stuck");
+    daemon_start(&daemon, "--budget", "3", NULL);
+    FILE *line = dial(&daemon);
+    say(line, REQUEST("get", GET_TUNED), 1, 40);
+    await_stuck_compiler();
+    assert_true(kill_workers(&daemon) > 0);
+    set_compiler("working");
+    expect(line, "'tuned':true");
+    fclose(line);
+    cJSON *result = daemon_ask(&daemon, "get", GET, 40);
+    assert_runs_right(&daemon, result, 40);
+    cJSON_Delete(result);
+    daemon_stop(&daemon);
     assert_no_orphans();
 }
 
@@ -162,6 +202,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(kills_at_random_moments_lose_nothing),
         cmocka_unit_test(a_kill_takes_a_stuck_compiler_with_it),
+        cmocka_unit_test(a_search_outlives_its_workers),
         cmocka_unit_test(a_full_disk_fails_only_what_must_be_written),
         cmocka_unit_test(a_lost_compiler_fails_only_what_must_be_compiled),
         cmocka_unit_test(a_locked_database_does_not_stop_answers),
