@@ -26,6 +26,8 @@ static void a_json_fault_costs_one_problem(void **state) {
                    "in:3: unknown key \"size\"", 2);
     expect_refusal("{\n\"op\": \"gemm\",\n\"m\": oops\n}\n" TWO, "in:3:", 1);
     expect_refusal("[" ONE ",\n" TWO, "closing ]", 2);
+    expect_refusal("[{\"m\":oops}," ONE "," TWO "]", "in:1: invalid", 2);
+    expect_refusal("[" ONE ",{\"m\":1,\"m\":2}," TWO "]", "given twice", 2);
     expect_refusal("[" ONE ",7]", "object", 1);
     expect_refusal("{'op':'gemm'}", "invalid", 0);
     expect_refusal("{\"dtype\":\"f32\",\"m\":1,\"n\":2,\"k\":3}", "\"op\"", 0);

@@ -56,23 +56,29 @@ static kgen_status add(kg_reader *reader, cJSON *json) {
     return status;
 }
 
-/* After a syntax error, which may be a lost brace, only the value's first line is given up. */
+/* After a syntax error, which may be a lost brace, only the value's first line is given up, and in
+ * an array only as far as a closing brace. Returns whether that leaves the array readable. */
+static bool give_up(cursor *text, kgen_status status, size_t used, bool in_array) {
+    kg_reader *reader = text->reader;
+    size_t lost = span_of(text, in_array ? "\r\n}" : "\r\n", false);
+    bool closed = text->at + lost < text->end && text->at[lost] == '}';
+    bool one_line = closed || (lost > 3 && !strchr("{[,:", text->at[lost - 1]));
+    size_t further = one_line ? 0 : kg_count_line_ends(text->at, used);
+    reader->line += further;
+    kg_reader_check(reader, status);
+    reader->line -= further;
+    advance(text, lost + closed);
+    return closed;
+}
+
 static bool read_value(cursor *text, bool in_array) {
     kg_reader *reader = text->reader;
     cJSON *json;
     size_t used = 0;
     kgen_status status =
         kg_json_parse_prefix(text->at, (size_t)(text->end - text->at), &json, &used);
-    if (status != KGEN_OK) {
-        size_t first_line = span_of(text, "\r\n", false);
-        bool one_line = first_line > 3 && !strchr("{[,:", text->at[first_line - 1]);
-        size_t further = one_line ? 0 : kg_count_line_ends(text->at, used);
-        reader->line += further;
-        kg_reader_check(reader, status);
-        reader->line -= further;
-        advance(text, first_line);
-        return false;
-    }
+    if (status != KGEN_OK)
+        return give_up(text, status, used, in_array);
     if (in_array || looks_like_problem(json))
         kg_reader_check(reader, add(reader, json));
     else
