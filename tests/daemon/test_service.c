@@ -61,7 +61,13 @@ static void a_damaged_database_does_not_stop_it_starting(void **state) {
     (void)state;
     private_daemon daemon;
     daemon_prepare(&daemon);
-    write_file(daemon.database, "noise", 5);
+    kg_db *db;
+    assert_ok(kg_db_open(daemon.database, &db));
+    kg_db_close(db);
+    kg_bytes bytes = read_file(daemon.database);
+    memset(bytes.data, 0x55, 100);
+    write_file(daemon.database, bytes.data, bytes.size);
+    free(bytes.data);
     daemon_start(&daemon, NULL);
     assert_serves(&daemon);
     assert_true(daemon_logged(&daemon, "set aside"));

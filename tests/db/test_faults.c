@@ -129,8 +129,9 @@ static void parallel_jobs_create_and_recover_one_file(void **state) {
     for (int round = 0; round < sweep_length(6); round++) {
         char path[PATH_MAX];
         fresh_path("db", path);
+        char page[4096] = "what is left of a database: {\"kernel\":\"test\"}";
         if (round % 3 == 1)
-            write_file(path, "what was once a database", 24);
+            write_file(path, page, sizeof page);
         setenv("KGEN_DB_NETWORK", round % 3 == 2 ? "1" : "0", 1);
         write_in_parallel(path);
     }
