@@ -19,9 +19,12 @@ static void every_hard_case_is_right(void **state) {
         daemon_start(&daemon, "--frozen", NULL);
     assert_ok(kg_from_client(kgen_open(daemon.socket, &client)));
     assert_true(count > 0);
-    for (int i = 0; i < count; i++)
-        winners += check_served(client, getenv("KGEN_SIM_TARGET") ? NULL : "cpu", &problems[i],
+    for (int i = 0; i < count; i++) {
+        bool won = check_served(client, getenv("KGEN_SIM_TARGET") ? NULL : "cpu", &problems[i],
                                 tuned ? KGEN_WAIT_TUNED : 0);
+        /* An empty result needs no search to count as tuned. */
+        winners += won && kg_tensor_elements(&problems[i].tensors[KG_OUT]) > 0;
+    }
     /* A problem that cannot be timed within the budget keeps its first answer. */
     assert_int_equal(winners > 0, tuned);
     kgen_close(client);
