@@ -10,6 +10,7 @@
 #define IMPORTED(same) "EXISTS (SELECT 1 FROM imports i WHERE" same("i") ")"
 #define TUNED_HERE(same) "EXISTS (SELECT 1 FROM winners w WHERE tuned AND" same("w") ")"
 #define KNOWN(same) "(" IMPORTED(same) " OR " TUNED_HERE(same) ")"
+#define SAME_TILING " w.config = s.config COLLATE tiling "
 #define KEY_IS_KNOWN KNOWN(ANY_TOOLCHAIN)
 #define TOOLCHAIN_IS_KNOWN KNOWN(SAME_AS_STAGED)
 
@@ -107,19 +108,18 @@ static kgen_status merge(kg_db *db, const void *argument) {
                    "INSERT OR IGNORE INTO displaced SELECT " KG_RESULT_COLUMNS
                    " FROM winners w WHERE tuned AND (device, problem, cold) IN"
                    " (SELECT device, problem, cold FROM staged) AND EXISTS (SELECT 1 FROM staged s"
-                   " WHERE s.config != w.config AND" SAME_AS_STAGED("w") ")",
+                   " WHERE NOT" SAME_TILING "AND" SAME_AS_STAGED("w") ")",
                    NULL));
     KG_TRY(kg_sql_run(db,
-                      "UPDATE winners AS w SET plan = iif(w.config = s.config, plan, NULL),"
-                      " code = iif(w.config = s.config, code, NULL), config = s.config,"
+                      "UPDATE winners AS w SET plan = iif(" SAME_TILING ", plan, NULL),"
+                      " code = iif(" SAME_TILING ", code, NULL), config = s.config,"
                       " provisional = s.provisional, time_us = s.time_us, first_us = s.first_us"
                       " FROM staged s WHERE tuned AND" SAME_AS_STAGED("w"),
                       NULL));
-    KG_TRY(
-        kg_sql_run(db,
-                   "INSERT OR REPLACE INTO imports SELECT s.*, EXISTS (SELECT 1 FROM winners w"
-                   " WHERE tuned AND w.config = s.config AND" ANY_TOOLCHAIN("w") ") FROM staged s",
-                   NULL));
+    KG_TRY(kg_sql_run(db,
+                      "INSERT OR REPLACE INTO imports SELECT s.*, EXISTS (SELECT 1 FROM winners w"
+                      " WHERE tuned AND" SAME_TILING "AND" ANY_TOOLCHAIN("w") ") FROM staged s",
+                      NULL));
     return sqlite3_changes(db->handle) > 0 ? kg_db_note_change(db, NULL) : KGEN_OK;
 }
 

@@ -10,7 +10,7 @@
 
 #define KG_DB_APPLICATION_ID "kgen" /* at byte 68 of the file */
 
-enum { KG_DB_STATEMENTS = 48 };
+enum { KG_DB_STATEMENTS = 48, KG_DB_MAX_PARAMETERS = 64 };
 
 struct kg_db {
     char path[PATH_MAX];
@@ -67,7 +67,8 @@ typedef struct {
         KG_REAL((winner)->time_us), KG_TEXT((winner)->config), KG_REAL((winner)->first_us)
 
 /* Orders results, the best first. No two that differ tie, so imports merge alike in any order. */
-#define KG_RANK(t) t ".provisional, " t ".time_us = 0, " t ".time_us, " t ".config, " t ".first_us"
+#define KG_RANK(t) \
+    t ".provisional," t ".time_us = 0," t ".time_us," t ".config COLLATE tiling," t ".first_us"
 #define KG_SAME_KEY(a, b) \
     " " a ".device = " b ".device AND " a ".problem = " b ".problem AND " a ".cold = " b ".cold "
 
@@ -113,6 +114,10 @@ kgen_status kg_db_set_aside(const kg_db *db, char aside[PATH_MAX]);
 kgen_status kg_db_walk(kg_db *db, const char *sql, const kg_value values[], kg_winner_visitor visit,
                        void *context);
 kgen_status kg_db_note_change(kg_db *db, const kg_key *key);
+
+/* tiling.c. The collation "tiling", under which the order of a config's keys does not count. */
+int kg_db_compare_tilings(void *unused, int left_length, const void *left, int right_length,
+                          const void *right);
 
 /* code.c. Inside a write. */
 kgen_status kg_db_store_code(kg_db *db, const kg_bytes *code, kg_hash *hash);

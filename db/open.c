@@ -60,7 +60,8 @@ static kgen_status open_handle(kg_db *db, int flags, bool immutable) {
     sqlite3_db_config(db->handle, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
     sqlite3_db_config(db->handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     sqlite3_db_config(db->handle, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
-    return KGEN_OK;
+    code = sqlite3_create_collation(db->handle, "tiling", SQLITE_UTF8, NULL, kg_db_compare_tilings);
+    return code == SQLITE_OK ? KGEN_OK : kg_sql_fail(db, code);
 }
 
 static bool can_write(const char *path) {

@@ -7,13 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    EXPORT_VERSION = 1,
-    MAX_LINE = 1 << 16,
-    MAX_TOOLCHAIN = 256,
-    MAX_PARAMETERS = 64,
-    MAX_WORD = 48
-};
+enum { EXPORT_VERSION = 1, MAX_LINE = 1 << 16, MAX_TOOLCHAIN = 256, MAX_WORD = 48 };
 
 #define MAX_TIME_US 1e12
 
@@ -71,11 +65,11 @@ static bool is_word(const char *text) {
 
 /* Only the form: whether a tiling is legal is settled where it is built. */
 static kgen_status check_config(const cJSON *config) {
-    if (!cJSON_IsObject(config) || cJSON_GetArraySize(config) > MAX_PARAMETERS ||
+    if (!cJSON_IsObject(config) || cJSON_GetArraySize(config) > KG_DB_MAX_PARAMETERS ||
         !cJSON_IsString(cJSON_GetObjectItemCaseSensitive(config, "kernel")))
         return kg_fail(KGEN_INVALID,
                        "\"config\" must be an object with a \"kernel\" and at most %d keys",
-                       MAX_PARAMETERS);
+                       KG_DB_MAX_PARAMETERS);
     for (const cJSON *item = config->child; item; item = item->next) {
         bool integer = cJSON_IsNumber(item) && item->valuedouble == item->valueint;
         if (!is_word(item->string))

@@ -23,7 +23,8 @@ enum { CHANGES_KEPT = 1024 };
 #define WINNER_OF_KEY WINNERS_WHERE(KG_KEY_SQL)
 #define IN_ORDER " ORDER BY 1, 2, 3"
 
-#define SETTLE_CONFIG "UPDATE imports SET settled = 1 WHERE" KG_KEY_SQL "AND config = ?4"
+#define IS_TILING " config = ?4 COLLATE tiling "
+#define SETTLE_CONFIG "UPDATE imports SET settled = 1 WHERE" KG_KEY_SQL "AND" IS_TILING
 #define FORGET_DISPLACED "DELETE FROM displaced WHERE" KG_KEY_SQL
 
 typedef struct {
@@ -194,11 +195,12 @@ kgen_status kg_db_each_rival(kg_db *db, const kg_key *key, kg_winner_visitor vis
                       KG_VALUES(KG_KEY(key)), kg_sql_read_integer, &any));
     if (!any)
         return KGEN_OK;
-    return kg_db_walk(db,
-                      "SELECT " KG_RESULT_COLUMNS ", NULL, 1 FROM imports r WHERE" KG_KEY_SQL
-                      "AND NOT settled AND config NOT IN (SELECT config FROM (" WINNER_OF_KEY
-                      ")) ORDER BY " KG_RANK("r"),
-                      KG_VALUES(KG_KEY(key)), visit, context);
+    return kg_db_walk(
+        db,
+        "SELECT " KG_RESULT_COLUMNS ", NULL, 1 FROM imports r WHERE" KG_KEY_SQL
+        "AND NOT settled AND config COLLATE tiling NOT IN (SELECT config FROM (" WINNER_OF_KEY
+        ")) ORDER BY " KG_RANK("r"),
+        KG_VALUES(KG_KEY(key)), visit, context);
 }
 
 kgen_status kg_db_settle_rivals(kg_db *db, const kg_key *key) {
@@ -212,12 +214,12 @@ kgen_status kg_db_settle_rivals(kg_db *db, const kg_key *key) {
 static kgen_status restore_displaced(kg_db *db, const kg_value key_and_config[]) {
     KG_TRY(kg_sql_run(db,
                       "INSERT OR IGNORE INTO winners SELECT *, NULL, 1, NULL FROM displaced"
-                      " WHERE" KG_KEY_SQL "AND config != ?4",
+                      " WHERE" KG_KEY_SQL "AND NOT" IS_TILING,
                       key_and_config));
     if (sqlite3_changes(db->handle) == 0)
         return KGEN_OK;
     KG_TRY(kg_sql_run(db,
-                      "DELETE FROM imports WHERE" KG_KEY_SQL "AND config = ?4"
+                      "DELETE FROM imports WHERE" KG_KEY_SQL "AND" IS_TILING
                       " AND toolchain = (SELECT toolchain FROM displaced WHERE" KG_KEY_SQL ")",
                       key_and_config));
     return kg_sql_run(db, FORGET_DISPLACED, key_and_config);
@@ -230,9 +232,9 @@ static kgen_status reject(kg_db *db, const void *argument) {
     KG_TRY(kg_sql_run(db, SETTLE_CONFIG, values));
     KG_TRY(kg_sql_run(db,
                       "INSERT OR IGNORE INTO imports SELECT " KG_RESULT_COLUMNS
-                      ", 1 FROM winners WHERE tuned AND" KG_KEY_SQL "AND config = ?4",
+                      ", 1 FROM winners WHERE tuned AND" KG_KEY_SQL "AND" IS_TILING,
                       values));
-    KG_TRY(kg_sql_run(db, "DELETE FROM winners WHERE" KG_KEY_SQL "AND config = ?4", values));
+    KG_TRY(kg_sql_run(db, "DELETE FROM winners WHERE" KG_KEY_SQL "AND" IS_TILING, values));
     KG_TRY(restore_displaced(db, values));
     return kg_db_note_change(db, &rejected->key);
 }

@@ -124,6 +124,33 @@ static void a_faster_import_that_is_rejected_costs_no_winner(void **state) {
     kg_db_close(db);
 }
 
+static void the_order_of_a_tilings_keys_does_not_count(void **state) {
+    (void)state;
+    kg_db *db = fresh_db();
+    sample made;
+    sample_fill(&made, 1, 16, "t", 2);
+    made.winner.key.device = "d";
+    made.winner.first_us = 0;
+    assert_ok(kg_db_put_winner(db, &made.winner, &made.code));
+    char *before = export_text(db, NULL);
+    assert_ok(import_quoted(db, LINE(GEMM, "{'tile':16,'kernel':'test'}", ",'time_us':2")));
+    assert_same_export(db, before);
+    assert_ok(import_quoted(db, LINE(GEMM, "{'tile':16,'kernel':'test'}", ",'time_us':1")));
+    kg_winner *winner;
+    assert_ok(kg_db_get_winner(db, &made.winner.key, &winner));
+    assert_true(winner->time_us == 1);
+    assert_non_null(winner->plan);
+    free(winner);
+    free(before);
+    kg_db_close(db);
+
+    db = fresh_db();
+    assert_ok(import_quoted(db, LINE(GEMM, "{'tile':16,'kernel':'test'}", ",'time_us':2")));
+    assert_ok(kg_db_put_winner(db, &made.winner, &made.code));
+    assert_int_equal(rivals_of(db, &made.winner.key), 0);
+    kg_db_close(db);
+}
+
 enum { PROBLEMS = 6, SOURCES = 4 };
 
 static kg_db *random_db(uint64_t seed) {
@@ -261,6 +288,7 @@ int main(void) {
         cmocka_unit_test(other_toolchains_are_rivals_until_settled),
         cmocka_unit_test(a_rejected_import_gives_way_and_is_still_exported),
         cmocka_unit_test(a_faster_import_that_is_rejected_costs_no_winner),
+        cmocka_unit_test(the_order_of_a_tilings_keys_does_not_count),
         cmocka_unit_test(merging_is_idempotent_and_independent_of_order),
         cmocka_unit_test(files_are_read_as_people_save_them),
         cmocka_unit_test(one_bad_line_imports_nothing),
