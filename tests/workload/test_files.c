@@ -69,6 +69,9 @@ static void no_problem_is_dropped_unsaid(void **state) {
     expect("[rank0]: -t f32 -transA false -transB false -g 1 -m 1 -n 2 -k 3", ONE);
     expect("node1: GemmTunableOp_tf32_NN,nn_2_1_3\nusing GemmTunableOp_float_NN for this", ONE);
     expect("| GemmTunableOp_float_NN | nn_2_1_3 |", ONE);
+    expect("Epoch #1: " BLAS " #2 " BLAS "0", ONE);
+    expect("1x3:3x2 #2 was 4x3:3x2", ONE);
+    expect_refusal("MIOpenDriver gemmfp16 -m 1 -n 2 -k 3", "gemmfp16", 0);
     expect("fc1: 1x3:3x2", ONE);
     expect_count("kh3ic3ih8oc4", 1);
     expect_refusal("1xK:3x2", "1xK:3x2", 0);

@@ -136,6 +136,10 @@ bool kg_read_miopen(kg_reader *reader, kg_words line) {
         return false;
 
     const char *verb = first == 0 ? "conv" : line.words[program < 0 ? first - 1 : 0];
+    if (program >= 0 && first == 1 && first < line.count && strncasecmp(verb, "gemm", 4) == 0)
+        return kg_reader_check(
+            reader,
+            kg_fail(KGEN_UNSUPPORTED, "MIOpenDriver %s is not read; give it as JSON", verb));
     bool has_sizes = kg_words_have(line, "-H -W -y -x --in_h --in_w --in_channels --batchsize");
     const char *dtype;
     bool known = (program >= 0 && first == 1) || kg_conv_verb_dtype(verb, &dtype) == KGEN_OK;

@@ -119,12 +119,19 @@ static void offer(kg_reader *reader, kg_words command) {
             return;
 }
 
+/* A log's prefix may number things, as in "Epoch #1: MIOpen(HIP): Command ..". */
+static bool starts_comment(const char *word, const char *rest, bool in_prefix) {
+    return *word == '#' && !(in_prefix && isdigit((unsigned char)word[1]) && rest &&
+                             (strstr(rest, "MIOpenDriver") || strstr(rest, "-bench ")));
+}
+
 /* Offers each of a line's commands. `words` has room for every word that `text` can hold. */
 static void read_commands(kg_reader *reader, char *text, char **words) {
     kg_words command = {0, words};
     bool has_flag = false;
     char *rest;
-    for (char *word = strtok_r(text, " ", &rest); word && *word != '#';
+    for (char *word = strtok_r(text, " ", &rest);
+         word && !starts_comment(word, rest, command.count > 0 && !has_flag);
          word = strtok_r(NULL, " ", &rest)) {
         char *last = word + strlen(word) - 1;
         bool is_separator = separates(word), ends = has_flag && (is_separator || *last == ';');
