@@ -54,6 +54,8 @@ is '.[0].removed == 3'
 
 # Imported text stays text in the report, which needs no other file.
 jq -c '.device |= . + " <img src=x>"' exported | exits 0 kgen-tune import -
+exits 1 kgen-tune report --db other.db --out ./other.db
+kgen-tune export --db other.db | cmp - exported
 exits 0 kgen-tune report --out page.html
 holds page.html 'Roofline plot'
 holds page.html 'Search progress'

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 extern const char kg_report_style[];
@@ -163,6 +164,12 @@ static kgen_status write_page(kg_db *db, const kg_filter *filter, FILE *out) {
     return status;
 }
 
+static bool is_same_file(const char *one, const char *other) {
+    struct stat a, b;
+    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
 kgen_status kg_report_command(const kg_options *options) {
     const char *path = options->out            ? options->out
                        : isatty(STDOUT_FILENO) ? "kgen-report.html"
@@ -170,6 +177,10 @@ kgen_status kg_report_command(const kg_options *options) {
     bool to_file = strcmp(path, "-") != 0;
     kg_db *db;
     KG_TRY(kg_open_existing(options, &db));
+    if (to_file && is_same_file(path, kg_db_path(db))) {
+        kg_db_close(db);
+        return kg_fail(KGEN_INVALID, "--out %s would overwrite the database", path);
+    }
     FILE *out = to_file ? fopen(path, "we") : stdout;
     kgen_status status = out ? write_page(db, &options->filter, out) : KGEN_OK;
     if (!out || (to_file && (ferror(out) | fclose(out))))
