@@ -114,7 +114,9 @@ static kgen_status check_database(kg_settings *settings) {
     static char path[PATH_MAX];
     kg_db *db;
     KG_TRY(kg_db_open(settings->database, &db));
-    snprintf(path, sizeof path, "%s", kg_db_path(db));
+    /* `status` shows it to clients in other folders. */
+    if (kg_db_path(db)[0] == '/' || !realpath(kg_db_path(db), path))
+        snprintf(path, sizeof path, "%s", kg_db_path(db));
     settings->database = path;
     kgen_status status = settings->frozen ? KGEN_OK : kg_db_check_writable(db);
     kg_db_close(db);

@@ -48,7 +48,8 @@ static kg_phrase describe_job(const cJSON *job) {
     if (field(job, "error"))
         return kg_phrase_of("%s: %s", name.text, text(job, "error").text);
     if (number(job, "evaluations") == 0)
-        return kg_phrase_of("%s; used %.0f times", name.text, number(job, "uses"));
+        return kg_phrase_of("%s; used %.0f time%s", name.text, number(job, "uses"),
+                            number(job, "uses") == 1 ? "" : "s");
     bool simulated = kg_model_is_simulated(text(job, "device").text);
     return kg_phrase_of("%s; %.0f tried in %.1f s, best %s", name.text, number(job, "evaluations"),
                         number(job, "elapsed_seconds"),
