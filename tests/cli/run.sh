@@ -52,6 +52,11 @@ exits 1 kgen-tune remove --db other.db
 exits 0 kgen-tune remove --db other.db --all --dry-run --json
 is '.[0].removed == 3'
 
+jq -c '.provisional = true | .time_us = 0' exported | exits 0 kgen-tune import --db rebuilt.db -
+exits 0 kgen-tune list --db rebuilt.db
+holds out 'to be retuned'
+lacks out busy
+
 # Imported text stays text in the report, which needs no other file.
 jq -c '.device |= . + " <img src=x>"' exported | exits 0 kgen-tune import -
 exits 1 kgen-tune report --db other.db --out ./other.db

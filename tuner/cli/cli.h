@@ -55,6 +55,8 @@ kgen_status kg_choose_devices(const kg_options *options, kg_target targets[KG_MA
 /* results.c. Opens a database to read it, never making one at a mistyped path. */
 kgen_status kg_open_existing(const kg_options *options, kg_db **db);
 cJSON *kg_result_to_json(const kg_problem *problem, const kg_winner *winner);
+/* "(cold) " and the like, or nothing. */
+kg_phrase kg_result_caveats(const kg_winner *winner);
 void kg_print_result_heading(int width);
 void kg_print_result(int width, const kg_problem *problem, const kg_winner *winner);
 

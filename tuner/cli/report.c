@@ -96,8 +96,7 @@ static kgen_status write_row(section *part, const kg_winner *winner) {
     kg_html_text(out, winner->key.problem);
     fputs("'>", out);
     kg_html_text(out, point.label.text);
-    fprintf(out, "<small>%s%s%s</small>", winner->tuned ? "" : " not tuned",
-            winner->key.cold ? " cold caches" : "", winner->provisional ? " device was busy" : "");
+    fprintf(out, " <small>%s</small>", kg_result_caveats(winner).text);
     fprintf(out, "<td class=number>%s<td class=number>%s<td class=number>%s",
             kg_describe_time(winner->time_us, simulated).text,
             kg_describe_rate(&problem, winner->time_us, simulated).text,

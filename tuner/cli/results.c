@@ -29,6 +29,12 @@ cJSON *kg_result_to_json(const kg_problem *problem, const kg_winner *winner) {
                                 cJSON_AddTrueToObject(json, "simulated")));
 }
 
+kg_phrase kg_result_caveats(const kg_winner *winner) {
+    const char *doubt = winner->time_us > 0 ? "(busy) " : "(to be retuned) ";
+    return kg_phrase_of("%s%s%s", winner->tuned ? "" : "(not tuned) ",
+                        winner->key.cold ? "(cold) " : "", winner->provisional ? doubt : "");
+}
+
 void kg_print_result_heading(int width) {
     printf("%-*s  %10s  %10s  %6s  %s\n", width, "problem", "time", "GFLOP/s", "gain", "tiling");
 }
@@ -37,12 +43,11 @@ void kg_print_result(int width, const kg_problem *problem, const kg_winner *winn
     bool simulated = kg_model_is_simulated(winner->key.device);
     bool compared = !simulated && winner->first_us > 0 && winner->time_us > 0;
     int used =
-        printf("%-*s  %10s  %10s  %6s  %s%s%s", width, kg_describe_problem(problem).text,
+        printf("%-*s  %10s  %10s  %6s  %s", width, kg_describe_problem(problem).text,
                kg_describe_time(winner->time_us, simulated).text,
                kg_describe_rate(problem, winner->time_us, simulated).text,
                compared ? kg_phrase_of("%.2fx", winner->first_us / winner->time_us).text : "-",
-               winner->tuned ? "" : "(not tuned) ", winner->key.cold ? "(cold) " : "",
-               winner->provisional ? "(busy) " : "");
+               kg_result_caveats(winner).text);
     /* On a terminal, a long tiling is cut between two parameters rather than left to wrap. */
     kg_phrase tiling = kg_describe_config(winner->config);
     size_t room = isatty(STDOUT_FILENO)
