@@ -67,8 +67,8 @@ holds page.html 'Search progress'
 holds page.html 'gemm f32 96x96x96'
 lacks page.html '<img|<script|http|nan|inf'
 
-isa=$(jq -sr '.[0].device | split(" ")[1]' first)
-exits 0 kgen-tune emit --target "$isa" --out code --config "$(jq -sc '.[0].config' first)" --json - < <(gemm 96 96 96)
+read -r _ isa threads _ < <(jq -sr '.[0].device' first)
+exits 0 kgen-tune emit --target "$isa" --threads "${threads%t}" --out code --config "$(jq -sc '.[0].config' first)" --json - < <(gemm 96 96 96)
 cmp <(jq -s '.[0].config' first) <(jq .config out)
 [[ -s code/$(jq -r .source out) && -s code/$(jq -r .code out) ]] || fail "emit wrote no code"
 exits 1 kgen-tune emit --out code --config "$(jq -sc '.[0].config | .typo = 1' first)" work
