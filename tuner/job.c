@@ -69,7 +69,7 @@ static void adapt_compile_limit(kg_job *job) {
         if (workers[i].state == KG_REPLIED && workers[i].reply.status == KGEN_OK)
             job->slowest_compile = fmax(job->slowest_compile, workers[i].seconds);
     if (job->slowest_compile > 0)
-        job->compile_limit = 1 + 10 * job->slowest_compile;
+        job->compile_limit = 3 + 10 * job->slowest_compile;
     for (int i = 1; i < KG_MAX_WORKERS; i++)
         workers[i].limit = allowing_for_priority(job, job->compile_limit);
 }
