@@ -97,6 +97,10 @@ int kg_product_group(kg_product product) {
     return product == KG_BYTE_QUADS ? 4 : product >= KG_INT_PAIRS ? 2 : 1;
 }
 
+int64_t kg_even_block(int64_t length, int64_t wanted, int64_t unit) {
+    return kg_round_up(kg_ceil_div(length, kg_ceil_div(length, kg_round_up(wanted, unit))), unit);
+}
+
 kg_split kg_split_of(const kg_shape *shape, const int32_t wanted[KG_INDICES],
                      const int64_t units[KG_INDICES]) {
     const int64_t sizes[KG_INDICES] = {shape->batch, shape->m, shape->n, shape->k};

@@ -47,6 +47,9 @@ typedef enum { KG_FLOATS, KG_INTEGERS, KG_INT_PAIRS, KG_BYTE_QUADS, KG_BF16_PAIR
 /* How many values of k share a 32-bit word. */
 int kg_product_group(kg_product product);
 
+/* The least multiple of `unit` that covers `length` in as few blocks as `wanted` does. */
+int64_t kg_even_block(int64_t length, int64_t wanted, int64_t unit);
+
 /* How the work is cut into jobs, and the jobs dealt to parts. */
 typedef struct {
     int64_t share[KG_INDICES];  /* one job's length along m, n and k */

@@ -71,11 +71,6 @@ kg_fetch kg_fetch_of(const kg_side *side) {
     return side->x.step == 1 || side->x.step == 2 ? KG_FETCH_ACROSS_K : KG_NO_FETCH;
 }
 
-/* The least multiple of `unit` that covers `length` in as few blocks as `wanted` does. */
-static int64_t even_block(int64_t length, int64_t wanted, int64_t unit) {
-    return kg_round_up(kg_ceil_div(length, kg_ceil_div(length, kg_round_up(wanted, unit))), unit);
-}
-
 static int64_t largest_divisor(int64_t value, int64_t limit) {
     int64_t divisor = kg_min(value, limit);
     while (value % divisor != 0)
@@ -120,10 +115,10 @@ kg_cpu_tiled kg_cpu_tiled_of(const kg_task *task, const kg_shape *shape, const i
     tiled.split = kg_split_of(shape, &values[TILED_PARTS], units);
 
     const int64_t *share = tiled.split.share;
-    tiled.block_k = even_block(share[KG_K], values[TILED_BLOCK_K], k_unit);
+    tiled.block_k = kg_even_block(share[KG_K], values[TILED_BLOCK_K], k_unit);
     tiled.k_blocks = kg_ceil_div(share[KG_K], tiled.block_k);
-    tiled.block_m = even_block(share[KG_M], values[TILED_BLOCK_M], tiled.rows);
-    tiled.block_n = even_block(share[KG_N], values[TILED_BLOCK_N], tiled.columns);
+    tiled.block_m = kg_even_block(share[KG_M], values[TILED_BLOCK_M], tiled.rows);
+    tiled.block_n = kg_even_block(share[KG_N], values[TILED_BLOCK_N], tiled.columns);
     /* The operand that goes by is blocked only to bound the sums that wait. */
     if (tiled.k_blocks == 1 && tiled.keep_a)
         tiled.block_n = share[KG_N];

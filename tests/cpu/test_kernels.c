@@ -1,6 +1,7 @@
 /* The CPU's contraction kernels against the reference. KGEN_SWEEP=N makes the sweeps N times as
  * long, and KGEN_SEED starts them elsewhere. */
 #include "kernels/cpu/tiled.h"
+#include "kernels/cpu/winograd.h"
 #include "tests/cpu/emulate.h"
 #include "tests/support/kernel_check.h"
 
@@ -112,6 +113,29 @@ static void random_dot_products_are_right(void **state) {
     }
 }
 
+static void random_winograd_convolutions_are_right(void **state) {
+    (void)state;
+    for (int i = 0; i < 12 * setting("KGEN_SWEEP", 1); i++) {
+        uint64_t seed = (uint64_t)setting("KGEN_SEED", 0) + i;
+#define DRAW(low, high) ((int)kg_random_between(&seed, low, high))
+        int groups = DRAW(1, 2), channels = DRAW(16, 70), filters = DRAW(16, 70);
+        const int sizes[] = {DRAW(1, 2), DRAW(3, 9), DRAW(3, 40)};
+        const int pads[] = {DRAW(0, 3), DRAW(0, 2), DRAW(0, 3), DRAW(0, 2)};
+#undef DRAW
+        kg_problem problem = problem_of(
+            "{'op':'conv','dtype':'%s','input':[%d,%d,%d,%d],'filter':[%d,%d,3,3],'groups':%d,"
+            "'padding':[[%d,%d],[%d,%d]],'layout':'%s','direction':'%s','bias':true,'align':1,"
+            "'activation':'%s'}",
+            kg_dtype_names[i % 3], sizes[0], groups * channels, sizes[1], sizes[2],
+            groups * filters, channels, groups, pads[0], pads[1], pads[2], pads[3],
+            i % 2 ? "nhwc" : "nchw", kg_direction_names[i / 2 % 2], kg_activation_names[i % 5]);
+        use_random_task(&problem, &seed);
+        task.generic = false;
+        kg_tiling tiling = wild_tiling(&kg_cpu_winograd_solver, &seed);
+        check_tiling(device, &task, &tiling);
+    }
+}
+
 static void offsets_past_32_bits_are_right(void **state) {
     (void)state;
     static const char *const problems[] = {
@@ -188,6 +212,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(random_gemms_are_right),
         cmocka_unit_test(random_convolutions_are_right),
         cmocka_unit_test(random_dot_products_are_right),
+        cmocka_unit_test(random_winograd_convolutions_are_right),
         cmocka_unit_test(offsets_past_32_bits_are_right),
         cmocka_unit_test(each_way_of_reading_is_right),
     };

@@ -61,6 +61,15 @@ INLINE vf32 multiply_add_word(vf32 sums, const float *a, vf32 b) {
 #endif
 }
 
+/* One row of a register tile, for one step of k. */
+INLINE void multiply_row(vf32 *sums, const float *word, const vf32 *right, int width) {
+    vf32 left = splat(*word);
+    UNROLLED for (int v = 0; v < width; v++) {
+        sums[v] = width == 1 ? multiply_add_word(sums[v], word, right[v])
+                             : multiply_add(sums[v], left, right[v]);
+    }
+}
+
 /* The words of GROUP * LANES elements that are neighbours in memory. */
 INLINE vf32 load_words(const void *from, int dtype) {
 #if PRODUCT == INT_PAIRS && X86

@@ -21,12 +21,7 @@ INLINE kg_int SCOPED(column)(ARGS, int v, int columns) {
 INLINE void SCOPED(step)(ARGS, vf32 sums[ROWS][VECTORS], const char *const a[ROWS], kg_int k,
                          const vf32 right[VECTORS], int height, int width) {
     UNROLLED for (int r = 0; r < height; r++) {
-        const float *word = (const float *)(a[r] + k * A_STEP_BYTES);
-        vf32 left = splat(*word);
-        UNROLLED for (int v = 0; v < width; v++) {
-            sums[r][v] = width == 1 ? multiply_add_word(sums[r][v], word, right[v])
-                                    : multiply_add(sums[r][v], left, right[v]);
-        }
+        multiply_row(sums[r], (const float *)(a[r] + k * A_STEP_BYTES), right, width);
     }
 }
 

@@ -1,0 +1,68 @@
+/* A block of patches is transformed once and stays in the cache, while the filters go by one panel
+ * at a time. With SHARE_FILTER a first launch transforms those for all blocks. */
+#define PANELS CEIL_DIV(N_SIZE, COLUMNS)
+#define K_BLOCKS CEIL_DIV(K_SIZE, BLOCK_K)
+
+INLINE float *shared_filter(ARGS, kg_int block) {
+    return (float *)((char *)args->workspace + SHARED_FILTER) + block * POINTS * FILTER_POINT;
+}
+
+#if SHARE_FILTER
+ENTRY void kgen_filter(ARGS, int part, int parts) {
+    const kg_int blocks = GROUPS * PANELS * K_BLOCKS, end = share_start(blocks, part + 1, parts);
+    for (kg_int i = share_start(blocks, part, parts); i < end; i++)
+        transform_filter(args, i / K_BLOCKS / PANELS, i / K_BLOCKS % PANELS * COLUMNS,
+                         i % K_BLOCKS * BLOCK_K, shared_filter(args, i));
+}
+#endif
+
+/* One point of a block. Rows and columns past the end hold junk that nothing reads. */
+NOINLINE void multiply_point(const float *a, const vf32 *b, vf32 *to, kg_int rows, kg_int steps,
+                             int is_first) {
+    struct fetch next = {(const char *)b + 4 * FILTER_POINT, BLOCK_K,
+                         CEIL_DIV(BLOCK_K, BLOCK_M / ROWS), 4 * COLUMNS, 4 * COLUMNS};
+#define EACH_SUM UNROLLED for (int r = 0; r < ROWS; r++) UNROLLED for (int v = 0; v < VECTORS; v++)
+    ROLLED for (; rows > 0; rows -= ROWS, a += ROWS * INPUT_PITCH, to += ROWS * VECTORS) {
+        vf32 sums[ROWS][VECTORS];
+        if (SHARE_FILTER)
+            fetch_some(&next);
+        EACH_SUM sums[r][v] = (vf32){0};
+        kg_int k = 0;
+        do {
+            vf32 right[VECTORS];
+            UNROLLED for (int v = 0; v < VECTORS; v++) right[v] = b[k * VECTORS + v];
+            UNROLLED for (int r = 0; r < ROWS; r++) {
+                multiply_row(sums[r], a + r * INPUT_PITCH + k, right, VECTORS);
+            }
+        } while (++k < steps);
+        if (K_BLOCKS > 1 && !is_first)
+            EACH_SUM sums[r][v] += to[r * VECTORS + v];
+        EACH_SUM to[r * VECTORS + v] = sums[r][v];
+    }
+#undef EACH_SUM
+}
+
+INLINE void SCOPED(run_job)(ARGS, struct job job, int part) {
+    float *input = (float *)((char *)args->workspace + SCRATCH) + (kg_int)part * SCRATCH_WORDS;
+    float *sums = input + POINTS * INPUT_POINT, *filter = sums + POINTS * SUMS_POINT;
+    for (kg_int m = job.m; m < job.m_end; m += BLOCK_M) {
+        kg_int end = least(m + BLOCK_M, job.m_end);
+        transform_input(args, job.batch, m, end, input);
+        for (kg_int n = job.n; n < job.n_end; n += COLUMNS) {
+            for (kg_int k = 0; k < K_SIZE; k += BLOCK_K) {
+                if (SHARE_FILTER)
+                    filter = shared_filter(args, (job.batch * PANELS + n / COLUMNS) * K_BLOCKS +
+                                                     k / BLOCK_K);
+                else
+                    transform_filter(args, job.batch, n, k, filter);
+                ROLLED for (int point = 0; point < POINTS; point++) {
+                    multiply_point(input + point * INPUT_POINT + k,
+                                   (const vf32 *)(filter + point * FILTER_POINT),
+                                   (vf32 *)(sums + point * SUMS_POINT), end - m,
+                                   least(BLOCK_K, K_SIZE - k), k == 0);
+                }
+            }
+            transform_output(args, job.batch, m, end, n, sums);
+        }
+    }
+}
