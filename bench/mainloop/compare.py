@@ -107,7 +107,7 @@ def main() -> int:
             ours = kgen_loop(arguments.kgen_tune, case, Path(folder))
             theirs = triton_loop(case, Path(folder))
         ahead &= ours.overhead < theirs.overhead and ours.registers <= theirs.registers
-        tile = "x".join(map(str, case.tile, strict=True))
+        tile = "x".join(map(str, case.tile))
         for name, loop in (("kgen", ours), ("Triton", theirs)):
             print(
                 f"{case.target:8} {tile:11} {case.instruction:11}  {name:6}"
