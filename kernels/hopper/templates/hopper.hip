@@ -61,7 +61,8 @@ KG_INLINE void kg_tma_load(unsigned to, const kg_tensor_map *map, unsigned mbarr
  * the next along m or n, for an operand that runs that way. */
 template <int SWIZZLE> KG_INLINE unsigned long long kg_describe(unsigned start, unsigned leading) {
     constexpr unsigned HIGH = 8 * SWIZZLE / 16 | (SWIZZLE == 128 ? 1U : 2U) << 30;
-    return (unsigned long long)HIGH << 32 | (start / 16 + (leading / 16 << 16));
+    /* An address also holds the block's rank in its cluster, which must stay out of `leading`. */
+    return (unsigned long long)HIGH << 32 | (start / 16 & 0x3fff) | leading / 16 << 16;
 }
 
 KG_INLINE void kg_wgmma_begin() {
