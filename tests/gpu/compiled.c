@@ -41,6 +41,7 @@ static void check_compiles(const kg_task *task, const kg_tiling *tiling) {
     assert_ok(kg_generate(task, tiling, &kernel));
     assert_legal_launches(&task->target, &kernel.plan);
     assert_ok(kg_compile(&task->target, kernel.source, kernel.options, &code, &resources));
+    assert_true(resources.registers > 0);
     bool wanted = kg_intrinsic_find(&task->target, tensors[KG_A].dtype, tensors[KG_B].dtype, 16);
     bool found = task->target.backend == KG_HIP ? has_amd_matrix_instructions(&code)
                                                 : strstr(kernel.source, "\"mma.sync") != NULL;
@@ -158,6 +159,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(other_gpus_build),
         cmocka_unit_test_teardown(hiprtc_5_builds_its_targets, forget_compiler),
     };
+    /* Beside a driver, NVRTC may answer from its cache, and then ptxas reports nothing. */
+    setenv("CUDA_CACHE_DISABLE", "1", 1);
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -43,9 +43,15 @@ static void check_compiles(const kg_task *task, const kg_tiling *tiling) {
         fail_because("%s\n%s\n%s", cJSON_PrintUnformatted(kg_problem_to_json(&task->problem)),
                      cJSON_PrintUnformatted(kg_tiling_to_json(tiling)), log);
     free(log);
+    assert_true(resources.registers > 0);
     /* setmaxnreg waits for ever for registers that the block was not launched with. */
-    if (tiling->values[KG_HOPPER_REBALANCE])
-        assert_int_equal(resources.registers, 168);
+    for (int at = 0; tiling->values[KG_HOPPER_REBALANCE] && at < task->contraction_count; at++) {
+        kg_hopper_shape shape;
+        assert_true(kg_hopper_derive(task, at, tiling->values, &shape));
+        assert_in_range(resources.registers, shape.producer_registers, shape.consumer_registers);
+        assert_true(shape.producer_registers + 2 * shape.consumer_registers <=
+                    3 * resources.registers);
+    }
     free(code.data);
     kg_kernel_free(&kernel);
 }
@@ -132,5 +138,7 @@ int main(void) {
         cmocka_unit_test(random_tilings_never_spill),
         cmocka_unit_test(tensor_maps_survive_json),
     };
+    /* Beside a driver, NVRTC may answer from its cache, and then ptxas reports nothing. */
+    setenv("CUDA_CACHE_DISABLE", "1", 1);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
