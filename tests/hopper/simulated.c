@@ -61,6 +61,33 @@ static void dense_operands_come_by_tma_alone(void **state) {
     }
 }
 
+/* The first choice for each large problem runs on one tile of a problem that lies the same way. */
+static void dense_first_choices_have_no_conflicts(void **state) {
+    (void)state;
+    static kg_problem problems[64];
+    for (int at = read_cases("gpu.jsonl", problems, KG_COUNT(problems)); at-- > 0;) {
+        kg_dtype dtype = problems[at].tensors[KG_A].dtype;
+        if (strcmp(problems[at].name, "dense") != 0 || dtype == KG_F32)
+            continue;
+        kg_task task = task_on("sm_90a", problems[at]);
+        kg_space space;
+        assert_ok(kg_space_build(&task, &space));
+        kg_tiling tiling = space.candidates[0].tiling;
+        kg_space_free(&space);
+        assert_ptr_equal(tiling.solver, &kg_gpu_hopper);
+        int n = tiling.values[KG_HOPPER_TILE_N], k = 3 * KG_BOX_BYTES;
+        bool b_along_k = problems[at].tensors[KG_B].strides[0] == 1;
+        task = task_of(
+            problem_of("{'op':'gemm','dtype':'%s','m':%d,'n':%d,'k':%d,'b_strides':[%d,%d]}",
+                       kg_dtype_names[dtype], tiling.values[KG_HOPPER_TILE_M], n, k,
+                       b_along_k ? 1 : n, b_along_k ? k : 1),
+            false);
+        sim_traffic traffic = check(&task, &tiling).all;
+        assert_true(traffic.tensor_copies > 0);
+        assert_int_equal(traffic.bank_conflicts, 0);
+    }
+}
+
 static void every_feature_is_right(void **state) {
     (void)state;
     static const char *const cases[][2] = {
@@ -158,6 +185,7 @@ static void the_daemon_serves_tensor_maps(void **state) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(dense_operands_come_by_tma_alone, revive_device),
+        cmocka_unit_test_teardown(dense_first_choices_have_no_conflicts, revive_device),
         cmocka_unit_test_teardown(every_feature_is_right, revive_device),
         cmocka_unit_test_teardown(generic_kernels_take_batches_and_splits, revive_device),
         cmocka_unit_test_teardown(random_tilings_are_right, revive_device),
