@@ -60,7 +60,12 @@ static const kg_gpu_arch archs[] = {
      .units = 84, .clock_mhz = 1740, .memory_gb = 48, .memory_gb_per_s = 696, .l2_kib = 6144,
      .block_shared_kib = 99, .unit_shared_kib = 100, .simd_waves = 12, .vector_rate = 128,
      .matrix_rate = 512},
-    {"sm_89 sm_120 sm_121", AMPERE, .generation = 8, .families = KG_MMA | KG_MMA_FP8,
+    /* Ada's fp8 instruction is left out: it keeps only 14 bits of a sum, over the whole of k. */
+    {"sm_89", AMPERE, .generation = 8, .families = KG_MMA,
+     .units = 142, .clock_mhz = 2520, .memory_gb = 48, .memory_gb_per_s = 864, .l2_kib = 98304,
+     .block_shared_kib = 99, .unit_shared_kib = 100, .simd_waves = 12, .vector_rate = 128,
+     .matrix_rate = 512},
+    {"sm_120 sm_121", AMPERE, .generation = 8, .families = KG_MMA | KG_MMA_FP8,
      .units = 142, .clock_mhz = 2520, .memory_gb = 48, .memory_gb_per_s = 864, .l2_kib = 98304,
      .block_shared_kib = 99, .unit_shared_kib = 100, .simd_waves = 12, .vector_rate = 128,
      .matrix_rate = 512},

@@ -116,7 +116,7 @@ static void fragments_match_the_ptx_isa(void **state) {
 static void relatives_get_their_familys_instructions(void **state) {
     (void)state;
     static const char *const families[][2] = {
-        {"sm_86", "sm_80"},     {"sm_89", "sm_90a"},    {"sm_100", "sm_90a"},  {"sm_90", "sm_90a"},
+        {"sm_86", "sm_80"},     {"sm_89", "sm_80"},     {"sm_100", "sm_90a"},  {"sm_90", "sm_90a"},
         {"gfx1101", "gfx1100"}, {"gfx1151", "gfx1100"}, {"gfx1200", "gfx1201"}};
     for (int at = 0; at < KG_COUNT(families); at++) {
         kg_target relative = target_of(families[at][0]), head = target_of(families[at][1]);
