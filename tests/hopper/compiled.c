@@ -80,6 +80,18 @@ static void fp8_never_spills(void **state) {
     check_compiles(&task, &tiling);
 }
 
+static void generic_sums_of_splits_never_spill(void **state) {
+    (void)state;
+    kg_problem problem = problem_of("{'op':'gemm','dtype':'f16','m':64,'n':64,'k':65536}");
+    kg_target target = target_of("sm_90a");
+    kg_task task;
+    kg_task_init(&task, &problem, &target, true);
+    kg_tiling tiling = {0};
+    assert_true(find_best(&task, &tiling) >= 0);
+    tiling.values[KG_HOPPER_SPLIT_K] = 128;
+    check_compiles(&task, &tiling);
+}
+
 /* Tilings from all over the spaces of the same problems, generic ones among them. */
 static void random_tilings_never_spill(void **state) {
     (void)state;
@@ -135,6 +147,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(benchmark_cases_never_spill),
         cmocka_unit_test(fp8_never_spills),
+        cmocka_unit_test(generic_sums_of_splits_never_spill),
         cmocka_unit_test(random_tilings_never_spill),
         cmocka_unit_test(tensor_maps_survive_json),
     };

@@ -4,10 +4,13 @@
 #define KG_INLINE __attribute__((device, always_inline)) inline
 #define KG_KERNEL(threads) \
     extern "C" __attribute__((global, amdgpu_flat_work_group_size(1, threads))) void
+#define KG_ROOMY_KERNEL KG_KERNEL
 #define KG_SHARED __attribute__((shared))
 #else
 #define KG_INLINE __device__ __forceinline__
 #define KG_KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads)
+/* Left to itself, ptxas may spill a small kernel so that one more block fits. */
+#define KG_ROOMY_KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads, 1)
 #define KG_SHARED __shared__
 #endif
 

@@ -1,6 +1,6 @@
 /* Adds up the splits of k, always in the same order, and finishes the result. REDUCE_WAYS threads
  * share each run, since a result that is worth splitting is too small to fill the device. */
-KG_KERNEL(REDUCE_THREADS) SCOPED(kgen_reduce)(const struct arguments arguments) {
+KG_ROOMY_KERNEL(REDUCE_THREADS) SCOPED(kgen_reduce)(const struct arguments arguments) {
     constexpr int BLOCK_RUNS = REDUCE_THREADS / REDUCE_WAYS;
     const struct arguments *args = &arguments;
     int thread = kg_thread(), way = thread / BLOCK_RUNS;
