@@ -116,6 +116,25 @@ static void eight_bit_types(void **state) {
     check_descriptor("e5m2", "e4m3", 64, true);
 }
 
+/* Beside a sum of 2^14 the last place is 2, so only products of 2 or more count. */
+static void fp8_sums_keep_13_fraction_bits(void **state) {
+    enum { E4M3_ONE = 0x38, E4M3_TWO = 0x40, SUMS = 128 * 8 };
+    void *function = compile_probe(
+        sim_template_wgmma,
+        "#define SHAPE \"m64n16k32.f32.e4m3.e4m3\"\n#define TAIL \", 1, 1\"\n#define MODE 1\n"
+        "#define LEADING %d\n#define STRIDE %d\n#define B_START %d",
+        LEADING, STRIDE, B_START);
+    for (int product = 1; product <= 2; product++) {
+        memset(buffers[1].bytes, E4M3_ONE, B_START);
+        memset(buffers[1].bytes + B_START, product == 1 ? E4M3_ONE : E4M3_TWO, B_START);
+        for (int i = 0; i < SUMS; i++)
+            buffers[3].floats[i] = 16384;
+        assert_runs(function, 128, BUFFER_BYTES);
+        for (int i = 0; i < SUMS; i++)
+            assert_int_equal((int)buffers[0].floats[i], product == 1 ? 16384 : 16384 + 64);
+    }
+}
+
 static void missing_steps(void **state) {
     static const char *const faults[][2] = {
         {"NO_MBARRIER_WAIT", "the mbarrier of a bulk copy"},
@@ -175,6 +194,7 @@ int main(void) {
         cmocka_unit_test(every_swizzle_and_orientation),
         cmocka_unit_test(descriptors_are_cutes),
         cmocka_unit_test(eight_bit_types),
+        cmocka_unit_test(fp8_sums_keep_13_fraction_bits),
         cmocka_unit_test(missing_steps),
         cmocka_unit_test(swizzles_are_cutes),
         cmocka_unit_test(tensor_map_rules),

@@ -1,6 +1,7 @@
 #include "tests/sim/isa/matrix.h"
 
 #include <immintrin.h>
+#include <math.h>
 #include <stdlib.h>
 
 sim_matrix *sim_create_matrix(const sim_matrix *shape, sim_layout *layout) {
@@ -66,6 +67,24 @@ static void product(const sim_matrix *shape, const float *a, const float *b, flo
     }
 }
 
+static float last_place(const sim_matrix *shape, float value) {
+    return ldexpf(1, ilogbf(value) - shape->fraction_bits);
+}
+
+/* Each term loses what lies below the last place of the largest, and the sum is cut short too. */
+static float short_sum(const sim_matrix *shape, const float *a, const float *b, int place,
+                       float sum) {
+    const float *row = a + place / shape->n * shape->k, *column = b + place % shape->n;
+    float largest = fabsf(sum);
+    for (int step = 0; step < shape->k; step++)
+        largest = fmaxf(largest, fabsf(row[step] * column[step * shape->n]));
+    float unit = isnormal(largest) ? last_place(shape, largest) : 1, units = truncf(sum / unit);
+    for (int step = 0; step < shape->k; step++)
+        units += truncf(row[step] * column[step * shape->n] / unit);
+    sum = units * unit;
+    return isnormal(sum) ? sum - fmodf(sum, last_place(shape, sum)) : sum;
+}
+
 void sim_multiply(const sim_instruction *op, const float *a, const float *b, int c) {
     static float d[SIM_MAX_ELEMENTS];
     const sim_matrix *shape = op->detail;
@@ -82,9 +101,13 @@ void sim_multiply(const sim_instruction *op, const float *a, const float *b, int
                   : register_at(sim_operand_at(op, c, 0), size, wave->lanes->frame, i) - base;
         for (int lane = 0; lane < shape->lanes; lane++) {
             uint32_t *words = (uint32_t *)wave->lanes[lane].frame;
-            float sum = d[places[lane * count + i]];
-            words[to] =
-                integer ? words[from] + (int32_t)sum : sim_bits(sim_float(words[from]) + sum);
+            int place = places[lane * count + i];
+            if (integer)
+                words[to] = words[from] + (int32_t)d[place];
+            else if (shape->fraction_bits)
+                words[to] = sim_bits(short_sum(shape, a, b, place, sim_float(words[from])));
+            else
+                words[to] = sim_bits(sim_float(words[from]) + d[place]);
         }
     }
     sim.counters.operations += shape->m * shape->n * shape->k / 128;

@@ -12,6 +12,7 @@ enum { SIM_MAX_ELEMENTS = 8192 };
 typedef struct {
     int m, n, k;
     sim_type types[2]; /* of A and B */
+    int fraction_bits; /* that sums are cut to; 0 where they are f32 */
     int lanes;
     int counts[3];     /* elements in a lane, by role */
     int starts[3];     /* in `places` */

@@ -3,7 +3,7 @@
 #include "tests/sim/isa/hopper.h"
 #include "tests/sim/isa/matrix.h"
 
-enum { K_BYTES = 32, A_IN_REGISTERS = 1 };
+enum { K_BYTES = 32, A_IN_REGISTERS = 1, FP8_FRACTION_BITS = 13 };
 enum { GROUP_A = 1, GROUP_B, GROUP_ACCUMULATES, GROUP_SIGN_A, GROUP_SIGN_B, GROUP_TRANSPOSES };
 
 typedef struct {
@@ -86,6 +86,7 @@ static bool decode(sim_instruction *op, const sim_model *model) {
         shape.n % n_multiple)
         return false;
     shape.m = 16;
+    shape.fraction_bits = type >= SIM_E4M3 ? FP8_FRACTION_BITS : 0;
     op->detail = sim_create_matrix(&shape, sim_mma_layout);
     return op->detail;
 }
