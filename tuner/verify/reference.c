@@ -155,7 +155,9 @@ static double sum_tolerance(const kg_problem *problem, products total) {
         return 0;
     double depth = (double)kg_reference_depth(problem);
     double roundings = 8 * (sqrt(depth) + 4) + (dtype == KG_F32 ? 0 : depth / 4);
-    return roundings * 0x1p-24 * (sqrt(total.squares) + fabs(total.sum));
+    /* Hopper's matrix units keep 14 bits of an fp8 sum, until the kernel moves it to an f32. */
+    double cut = dtype == KG_F8E4M3 || dtype == KG_F8E5M2 ? 0x1p-9 : 0;
+    return (roundings * 0x1p-24 + cut) * (sqrt(total.squares) + fabs(total.sum));
 }
 
 /* A scalar, or the element of a vector; `absent` where the problem has no such operand. */
