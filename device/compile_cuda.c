@@ -84,6 +84,9 @@ static kgen_status cuda_compile(const kg_target *target, const char *source, con
     kg_words words = {0};
     kg_words_add(&words, "--gpu-architecture=%s", target->arch);
     kg_words_split(&words, "-std=c++17 --ptxas-options=-v");
+    /* An answer from NVRTC's cache comes without the log that names the resources. */
+    if (100 * nvrtc.major + nvrtc.minor >= 1209)
+        kg_words_split(&words, "--no-cache");
     kg_words_split(&words, options);
     char *log;
     KG_TRY(kg_rtc_compile(KG_CUDA, nvrtc.library, source, &words, code, &log));

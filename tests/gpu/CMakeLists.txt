@@ -6,3 +6,4 @@ kg_test(gpu_tiled SOURCES simulated.c LIBRARIES kg_test_tilings kg_kernel_check 
 kg_test(layout SOURCES layout.c LIBRARIES kg_kernels)
 kg_test(gpu_tables SOURCES tables.c LIBRARIES kg_test_tilings)
 kg_test(gpu_compilers SOURCES compiled.c LIBRARIES kg_test_tilings kg_testbed kg_workload)
+add_test(NAME gpu_compilers.hiprtc5 COMMAND test_gpu_compilers hiprtc5)

@@ -151,7 +151,5 @@ int main(void) {
         cmocka_unit_test(random_tilings_never_spill),
         cmocka_unit_test(tensor_maps_survive_json),
     };
-    /* Beside a driver, NVRTC may answer from its cache, and then ptxas reports nothing. */
-    setenv("CUDA_CACHE_DISABLE", "1", 1);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
