@@ -1,8 +1,9 @@
 /* Times kgen and its peers in turns, so that a change of clock or load falls on all alike. Each
- * is credited with its best turn. */
+ * is credited with its median turn: on a shared machine the best one is a matter of luck. */
 #include "bench/bench.h"
 
 #include "core/util.h"
+#include "tuner/race.h"
 #include "tuner/rig.h"
 
 #include <glob.h>
@@ -16,13 +17,12 @@ enum {
     FINALISTS = 2,
     MOST_WRONG = 4, /* after so many, the rest of a peer's variants are not worth verifying */
 
-    LEAST_ROUNDS = 2,
-    MOST_ROUNDS = 15,
+    LEAST_ROUNDS = 3,
     MOST_REPEATS = 100000
 };
 
 static const double turn_us = 3000;        /* the least that a timed turn lasts */
-static const double contest_seconds = 0.4; /* no round starts after this */
+static const double contest_seconds = 0.8; /* no round starts after this */
 static const double close_call = 1.2;      /* a peer's variant this near its best goes on too */
 static const double out_of_reach = 2;      /* one this far behind, and slow, needs no more turns */
 
@@ -32,7 +32,9 @@ typedef struct {
     kg_attempt attempt;
     const kg_executable *executable;
     void *workspace;
-    double best_us;
+    double best_us, last_us;
+    int turns;
+    double turns_us[KG_MAX_ROUNDS];
 } entrant;
 
 typedef struct {
@@ -87,7 +89,8 @@ static kgen_status time_repeats(const contest *all, entrant *self, int64_t repea
     KG_TRY(kg_device_timer_start(all->device));
     KG_TRY(run(self, repeats));
     KG_TRY(kg_device_timer_stop(all->device, &microseconds));
-    self->best_us = fmin(self->best_us, fmax(microseconds, 1e-3) / (double)repeats);
+    self->last_us = fmax(microseconds, 1e-3) / (double)repeats;
+    self->best_us = fmin(self->best_us, self->last_us);
     return KGEN_OK;
 }
 
@@ -186,6 +189,10 @@ static bool needs_turn(const contest *all, const entrant *self) {
     return !self->peer || self->best_us < 10 * turn_us || self->best_us < out_of_reach * best_peer;
 }
 
+static double credited_us(const entrant *self) {
+    return self->turns ? kg_median(self->turns_us, self->turns) : self->best_us;
+}
+
 static kgen_status hold(contest *all, size_t workspace_bytes, const kg_field *field,
                         kg_outcome *outcome) {
     KG_TRY(kg_rig_open(all->device, all->problem, &all->rig));
@@ -199,19 +206,23 @@ static kgen_status hold(contest *all, size_t workspace_bytes, const kg_field *fi
 
     void *operands[KG_OPERANDS];
     KG_TRY(kg_rig_operands(all->rig, operands));
-    int most_rounds = kg_device_target(all->device)->simulated ? 1 : MOST_ROUNDS;
+    int most_rounds = kg_device_target(all->device)->simulated ? 1 : KG_MAX_ROUNDS;
     double deadline = kg_now() + contest_seconds;
     for (int round = 0; round < most_rounds && (round < LEAST_ROUNDS || kg_now() < deadline);
          round++)
-        for (int i = 0; i < all->count; i++)
-            if (needs_turn(all, &all->entrants[(i + round) % all->count]))
-                KG_TRY(take_turn(all, &all->entrants[(i + round) % all->count], operands));
+        for (int i = 0; i < all->count; i++) {
+            entrant *self = &all->entrants[(i + round) % all->count];
+            if (!needs_turn(all, self))
+                continue;
+            KG_TRY(take_turn(all, self, operands));
+            self->turns_us[self->turns++] = self->last_us;
+        }
     wait_for_pools(all);
 
-    outcome->kgen_us = all->entrants[0].best_us;
+    outcome->kgen_us = credited_us(&all->entrants[0]);
     for (const entrant *self = all->entrants + 1; self < all->entrants + all->count; self++) {
         double *time = &outcome->peer_us[self->position];
-        *time = *time > 0 ? fmin(*time, self->best_us) : self->best_us;
+        *time = *time > 0 ? fmin(*time, credited_us(self)) : credited_us(self);
     }
     return KGEN_OK;
 }

@@ -12,7 +12,7 @@ static int rising(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-static double median(const double values[], int count) {
+double kg_median(const double values[], int count) {
     double sorted[KG_MAX_ROUNDS];
     memcpy(sorted, values, count * sizeof *values);
     qsort(sorted, count, sizeof *sorted, rising);
@@ -21,10 +21,10 @@ static double median(const double values[], int count) {
 
 /* The standard deviation, from the median deviation so that outliers do not count. */
 static double scatter(const double values[], int count) {
-    double middle = median(values, count), deviations[KG_MAX_ROUNDS];
+    double middle = kg_median(values, count), deviations[KG_MAX_ROUNDS];
     for (int i = 0; i < count; i++)
         deviations[i] = fabs(values[i] - middle);
-    return 1.48 * median(deviations, count);
+    return 1.48 * kg_median(deviations, count);
 }
 
 /* How far `runner` is behind `other`, as a log ratio, from the two's times in the same rounds. */
@@ -35,11 +35,11 @@ static double lag(const kg_race *race, int runner, int other, double *error) {
     /* Too few rounds show no scatter, so some is assumed. */
     double spread = fmax(scatter(lags, race->rounds), race->rounds < 3 ? 0.015 : 0);
     *error = 1.25 * spread / sqrt(race->rounds);
-    return median(lags, race->rounds);
+    return kg_median(lags, race->rounds);
 }
 
 double kg_race_time(const kg_race *race, int runner) {
-    return median(race->times[runner], race->rounds);
+    return kg_median(race->times[runner], race->rounds);
 }
 
 bool kg_race_loses(const kg_race *race, int runner, int other, double margin) {

@@ -25,4 +25,7 @@ int kg_race_winner(const kg_race *race, int incumbent);
 /* Whether a runner's times scatter as they do on a shared device. */
 bool kg_race_is_erratic(const kg_race *race, int runner);
 
+/* Of 1 to KG_MAX_ROUNDS values. */
+double kg_median(const double values[], int count);
+
 #endif

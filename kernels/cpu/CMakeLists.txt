@@ -3,6 +3,6 @@ target_sources(kg_kernels PRIVATE
   winograd_patches.c)
 target_link_libraries(kg_kernels PUBLIC m)
 foreach(name activation blocks common dot elements epilogue gather jobs lines pack place products
-             result tile vector winograd winograd_transforms)
+             result tail tile vector winograd winograd_transforms)
   kg_embed(kg_kernels kg_template_cpu_${name} templates/${name}.h)
 endforeach()

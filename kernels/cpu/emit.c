@@ -52,6 +52,7 @@ int kg_emit_in_place(kg_source *source, const kg_shape *shape, const kg_side *si
     isolate(shape, side, KG_M, KG_K, &alone);
     int scope = begin_scope(source, &alone);
     kg_source_define(source, indirect, "INDIRECT");
+    kg_emit_size_or_zero(source, indirect ? kg_edge_piece(side) : 0, "PIECE");
     kg_source_append(source, kg_template_cpu_place);
     return scope;
 }

@@ -24,6 +24,15 @@ static inline bool kg_is_matrix(const kg_side *side) {
     return !side->has_bounds && side->x.axes <= 1 && side->k.axes <= 1;
 }
 
+/* Where few values of k lie between bounds, as in a convolution of three channels, a row is read
+ * in straight runs that cross them. This gives how many those are, or 0 for any other operand. */
+static inline int64_t kg_edge_piece(const kg_side *side) {
+    const kg_walk *k = &side->k;
+    int64_t piece = k->bounded ? 1 : k->extent;
+    bool crosses = side->has_bounds && k->step == 1 && k->straight > piece;
+    return crosses && k->straight >= 5 && k->straight <= 128 ? piece : 0;
+}
+
 /* Vectors lie along n. With `swap`, that is the contraction's m. */
 typedef struct {
     const kg_contraction *contraction;

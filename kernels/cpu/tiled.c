@@ -4,7 +4,7 @@
 #include "core/util.h"
 #include "kernels/cpu/emit.h"
 
-extern const char kg_template_cpu_tile[], kg_template_cpu_blocks[];
+extern const char kg_template_cpu_tile[], kg_template_cpu_tail[], kg_template_cpu_blocks[];
 
 enum { LARGEST_BLOCK = 1 << 24, LINE_BYTES = 64, STRIP_ROWS = 48 };
 
@@ -29,6 +29,7 @@ static const kg_parameter parameters[TILED_PARAMETERS] = {
     [TILED_SPLIT_K] = {"split_k", 1, KG_MAX_THREADS, 1},
     [TILED_FETCH_A] = {"fetch_a", 0, 1, 0},
     [TILED_FETCH_B] = {"fetch_b", 0, 1, 0},
+    [TILED_TAIL] = {"tail", 0, 1, 0},
 };
 
 kg_product kg_cpu_tiled_product(const kg_task *task, bool grouped) {
@@ -48,12 +49,19 @@ bool kg_cpu_tiled_can_leave_a(const kg_shape *shape, kg_product product) {
     const kg_side *a = &shape->a;
     if (product == KG_BF16_PAIRS)
         return kg_is_matrix(a) && a->k.step == 1 && shape->k % 2 == 0;
-    return a->dtype == KG_F32 && !a->k.bounded && (!a->has_bounds || a->k.step == 1);
+    return a->dtype == KG_F32 &&
+           (kg_edge_piece(a) || (!a->k.bounded && (!a->has_bounds || a->k.step == 1)));
 }
 
 bool kg_cpu_tiled_can_leave_b(const kg_shape *shape, kg_product product, int lanes) {
     return kg_is_matrix(&shape->b) && shape->b.x.step == 1 && shape->n >= lanes &&
            kg_product_group(product) == 1;
+}
+
+int64_t kg_cpu_tiled_tail(const kg_task *task, const kg_shape *shape, kg_product product,
+                          int lanes) {
+    int64_t left = shape->n % lanes;
+    return !task->generic && product == KG_FLOATS && 2 * left <= lanes ? left : 0;
 }
 
 bool kg_cpu_tiled_can_pack_in_tile(const kg_shape *shape, kg_product product) {
@@ -90,6 +98,19 @@ static void choose_edges(const kg_task *task, kg_cpu_tiled *tiled) {
     }
 }
 
+/* It reads several steps of k at once, so those must be neighbours. */
+static void take_tail(const kg_task *task, kg_cpu_tiled *tiled) {
+    kg_shape *shape = &tiled->shape;
+    if (!tiled->pack_a && (tiled->indirect || shape->a.k.step != 1))
+        return;
+    tiled->tail = kg_cpu_tiled_tail(task, shape, tiled->product, tiled->lanes);
+    tiled->tail_at = shape->n - tiled->tail;
+    for (tiled->fold = tiled->lanes; tiled->fold * tiled->tail > tiled->lanes;)
+        tiled->fold /= 2;
+    if (tiled->tail_at > 0)
+        shape->n = tiled->tail_at;
+}
+
 kg_cpu_tiled kg_cpu_tiled_of(const kg_task *task, const kg_shape *shape, const int32_t values[]) {
     kg_cpu_tiled tiled = {.shape = *shape,
                           .product = kg_cpu_tiled_product(task, values[TILED_GROUPED]),
@@ -106,13 +127,17 @@ kg_cpu_tiled kg_cpu_tiled_of(const kg_task *task, const kg_shape *shape, const i
     tiled.pack_b_in_tile = values[TILED_PACK_B] == KG_PACK_IN_TILE && !tiled.indirect &&
                            kg_cpu_tiled_can_pack_in_tile(shape, tiled.product);
     tiled.strip_rows = STRIP_ROWS / tiled.rows * tiled.rows;
+    if (values[TILED_TAIL])
+        take_tail(task, &tiled);
     choose_edges(task, &tiled);
 
     int64_t k_unit = tiled.pack_a || tiled.pack_b ? tiled.lanes * tiled.group : 1;
     if (tiled.indirect)
-        k_unit = tiled.segment = largest_divisor(shape->a.k.extent, values[TILED_BLOCK_K]);
+        k_unit = tiled.segment = kg_edge_piece(&shape->a)
+                                     ? shape->a.k.straight
+                                     : largest_divisor(shape->a.k.extent, values[TILED_BLOCK_K]);
     const int64_t units[KG_INDICES] = {1, tiled.rows, tiled.columns, k_unit};
-    tiled.split = kg_split_of(shape, &values[TILED_PARTS], units);
+    tiled.split = kg_split_of(&tiled.shape, &values[TILED_PARTS], units);
 
     const int64_t *share = tiled.split.share;
     tiled.block_k = kg_even_block(share[KG_K], values[TILED_BLOCK_K], k_unit);
@@ -131,7 +156,7 @@ kg_cpu_tiled kg_cpu_tiled_of(const kg_task *task, const kg_shape *shape, const i
 typedef struct {
     int64_t a_pitch, b_pitch; /* in words */
     int64_t a_tile_bytes;
-    int64_t a, b, sums, bytes;
+    int64_t a, edges, b, sums, tail, tail_sums, bytes;
 } scratch;
 
 static scratch scratch_of(const kg_cpu_tiled *tiled) {
@@ -152,10 +177,16 @@ static scratch scratch_of(const kg_cpu_tiled *tiled) {
     if (tiled->pack_b)
         b_bytes = 4 * at.b_pitch * (tiled->keep_a ? 1 : tiled->block_n / tiled->columns);
     at.a = kg_round_up(4 * tiled->segment, LINE_BYTES);
-    at.b = at.a + kg_round_up(a_bytes, LINE_BYTES);
+    at.edges = at.a + kg_round_up(a_bytes, LINE_BYTES);
+    bool has_edges = tiled->indirect && kg_edge_piece(&tiled->shape.a);
+    at.b = at.edges +
+           (has_edges ? kg_round_up(4 * a_tiles * tiled->rows * tiled->block_k, LINE_BYTES) : 0);
     at.sums = at.b + kg_round_up(b_bytes, LINE_BYTES);
     int64_t sums_bytes = tiled->k_blocks > 1 ? 4 * tiled->block_m * tiled->block_n : 0;
-    at.bytes = kg_round_up(at.sums + sums_bytes, KG_WORKSPACE_ALIGN);
+    at.tail = at.sums + kg_round_up(sums_bytes, LINE_BYTES);
+    at.tail_sums = at.tail + (tiled->tail ? 4 * at.b_pitch : 0);
+    int64_t tail_sums_bytes = tiled->tail && sums_bytes ? 4 * tiled->block_m * tiled->lanes : 0;
+    at.bytes = kg_round_up(at.tail_sums + tail_sums_bytes, KG_WORKSPACE_ALIGN);
     return at;
 }
 
@@ -259,7 +290,7 @@ static void emit_puts(kg_source *source, const kg_task *task, const kg_cpu_tiled
     bool puts = task->problem.activation <= KG_RELU && shape->out.step == 1 &&
                 views[KG_OUT].bound_count == 0 && tiled->split.pieces[KG_K] == 1;
     int axes[KG_MAX_AXES];
-    bool always = puts && !views[KG_C].present && shape->n >= tiled->lanes &&
+    bool always = puts && !views[KG_C].present && (shape->n >= tiled->lanes || tiled->tail) &&
                   kg_contraction_axes(shape->contraction, shape->swap ? KG_M : KG_N, axes) == 1;
     kg_source_define(source, puts, "PUTS");
     kg_source_define(source, always, "ALWAYS_PUTS");
@@ -284,8 +315,24 @@ static void emit_blocks(kg_source *source, const kg_task *task, const kg_cpu_til
     kg_source_size(source, kg_source_workspace(source, tiled->split.parts * at->bytes), "SCRATCH");
     kg_source_size(source, at->bytes, "SCRATCH_BYTES");
     kg_emit_size_or_zero(source, at->a, "A_SCRATCH");
+    kg_emit_size_or_zero(source, tiled->indirect ? at->edges : 0, "A_EDGES");
     kg_source_size(source, at->b, "B_SCRATCH");
     kg_source_size(source, at->sums, "SUMS");
+}
+
+static void emit_tail(kg_source *source, const kg_cpu_tiled *tiled, const scratch *at) {
+    enum { USUAL_ROWS = 8, MOST_ROWS = 10 };
+    kg_source_define(source, tiled->tail, "TAIL");
+    kg_source_define(source, tiled->tail_at, "TAIL_AT");
+    if (!tiled->tail)
+        return;
+    int64_t rows = kg_min(tiled->block_m, tiled->shape.m);
+    kg_source_define(source, rows > STRIP_ROWS ? USUAL_ROWS : kg_even_block(rows, MOST_ROWS, 1),
+                     "TAIL_ROWS");
+    kg_source_define(source, tiled->fold, "FOLD");
+    kg_source_define(source, at->tail, "TAIL_SCRATCH");
+    kg_source_define(source, at->tail_sums, "TAIL_SUMS");
+    kg_source_append(source, kg_template_cpu_tail);
 }
 
 static void emit_contraction(kg_source *source, const kg_task *task, const kg_cpu_tiled *tiled,
@@ -294,7 +341,8 @@ static void emit_contraction(kg_source *source, const kg_task *task, const kg_cp
     kg_scopes scopes;
     scopes.left = emit_operand(source, tiled, &at, true);
     scopes.right = emit_operand(source, tiled, &at, false);
-    scopes.result = kg_emit_result(source, &tiled->shape, &tiled->split, tiled->lanes);
+    kg_shape whole = kg_shape_of(tiled->shape.contraction, tiled->shape.swap);
+    scopes.result = kg_emit_result(source, &whole, &tiled->split, tiled->lanes);
 
     int scope = kg_emit_begin_jobs(source, &tiled->shape, &tiled->split, scopes);
     kg_source_define(source, tiled->rows, "ROWS");
@@ -311,6 +359,7 @@ static void emit_contraction(kg_source *source, const kg_task *task, const kg_cp
     emit_steps(source, tiled, &at);
     emit_blocks(source, task, tiled, &at);
     kg_source_append(source, kg_template_cpu_tile);
+    emit_tail(source, tiled, &at);
     kg_source_append(source, kg_template_cpu_blocks);
     kg_emit_end_jobs(source, &tiled->split, scopes, scope);
 }

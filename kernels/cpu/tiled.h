@@ -27,6 +27,7 @@ enum {
     TILED_SPLIT_K,
     TILED_FETCH_A,
     TILED_FETCH_B,
+    TILED_TAIL,
     TILED_PARAMETERS
 };
 
@@ -43,6 +44,8 @@ typedef struct {
     bool indirect;    /* a is read in place through a table of pointers */
     bool exact_edges; /* whether edge tiles are compiled for this very size */
     int64_t edge_rows, edge_columns;
+    int64_t tail; /* columns after those of `shape`, or all of them; see templates/tail.h */
+    int64_t tail_at, fold;
     int64_t segment; /* the values of k that one of those pointers serves */
     int64_t block_m, block_n, block_k, strip_rows;
     int64_t k_blocks; /* in one job */
@@ -53,6 +56,9 @@ int64_t kg_cpu_tiled_registers(kg_product product, int64_t rows, int64_t vectors
 bool kg_cpu_tiled_can_leave_a(const kg_shape *shape, kg_product product);
 bool kg_cpu_tiled_can_leave_b(const kg_shape *shape, kg_product product, int lanes);
 
+/* How many columns could be a tail. */
+int64_t kg_cpu_tiled_tail(const kg_task *task, const kg_shape *shape, kg_product product,
+                          int lanes);
 bool kg_cpu_tiled_can_pack_in_tile(const kg_shape *shape, kg_product product);
 
 /* The way in which an operand's next block can be fetched as rows; as in templates/common.h. */

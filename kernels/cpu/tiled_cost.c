@@ -70,8 +70,8 @@ double kg_cpu_tiled_step_cycles(const kg_cpu_tiled *tiled) {
     const int64_t vectors[] = {tiled->vectors, last_columns <= tiled->edge_columns
                                                    ? kg_ceil_div(tiled->edge_columns, tiled->lanes)
                                                    : tiled->vectors};
-    double cycles = 0;
-    for (int i = 0; i < 2; i++)
+    double cycles = tiled->tail ? 0.6 * (double)m / (double)tiled->fold + 1 : 0;
+    for (int i = 0; i < 2 && (!tiled->tail || tiled->tail_at); i++)
         for (int j = 0; j < 2; j++)
             if (down[i] && across[j])
                 cycles += (double)(down[i] * across[j]) *
@@ -204,6 +204,8 @@ static double tile_overhead_cycles(const kg_task *task, const kg_cpu_tiled *tile
               (values[TILED_PREFETCH_OUT] ? 0.2 : 0.4) * (tiled->keep_a && work->m > 16 ? 3 : 1);
     if (values[TILED_PREFETCH_OUT])
         cycles += vectors;
+    if (tiled->tail)
+        cycles += work->m * (blocks + 0.5 * kg_log2(tiled->fold)) + 10;
     if (tiled->indirect)
         cycles += work->tiles * work->k / (double)tiled->segment * (2 + (double)tiled->rows / 3);
     return cycles;

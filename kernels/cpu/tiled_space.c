@@ -70,7 +70,8 @@ static void propose_block(search *s, int64_t kept, int64_t passing, int64_t dept
     values[TILED_BLOCK_M] = (int32_t)kg_min(tiled.block_m, WHOLE);
     values[TILED_BLOCK_N] = (int32_t)kg_min(tiled.block_n, WHOLE);
     values[TILED_BLOCK_K] = (int32_t)tiled.block_k;
-    propose_hints(s);
+    if (!values[TILED_TAIL] || tiled.tail)
+        propose_hints(s);
 }
 
 static kg_choices list_depths(const search *s) {
@@ -158,7 +159,7 @@ static int by_cycles(const void *left, const void *right) {
 }
 
 /* A generic kernel's tiles come from a fixed menu, so that few sources serve all sizes. */
-static int list_generic_tiles(const search *s, int registers, tile tiles[]) {
+static int list_usual_tile(const search *s, int registers, tile tiles[]) {
     int64_t vectors = kg_ceil_div(s->shape.n, s->values[TILED_LANES]);
     if (s->shape.m == 1 && vectors >= 4)
         tiles[0] = (tile){1, 4, 0};
@@ -174,7 +175,9 @@ static int list_generic_tiles(const search *s, int registers, tile tiles[]) {
 /* The few tiles that cover the result in the fewest cycles. */
 static int list_tiles(const search *s, int registers, tile tiles[]) {
     int count = 0, per_width = s->is_second_choice ? 1 : 2;
-    int64_t most_vectors = kg_min(kg_ceil_div(s->shape.n, s->values[TILED_LANES]), 8);
+    int64_t lanes = s->values[TILED_LANES];
+    int64_t most_vectors =
+        kg_min(kg_max(kg_ceil_div(s->shape.n, lanes) - s->values[TILED_TAIL], 1), 8);
     for (int32_t vectors = 1; vectors <= most_vectors; vectors++) {
         int first = count;
         for (int32_t rows = 1; rows <= kg_min(s->shape.m, KG_MAX_ROWS) &&
@@ -184,6 +187,7 @@ static int list_tiles(const search *s, int registers, tile tiles[]) {
             memcpy(values, s->values, sizeof values);
             values[TILED_ROWS] = rows;
             values[TILED_VECTORS] = vectors;
+            values[TILED_PACK_A] = values[TILED_TAIL];
             kg_cpu_tiled tiled = kg_cpu_tiled_of(s->task, &s->shape, values);
             tiles[count++] = (tile){rows, vectors, kg_cpu_tiled_step_cycles(&tiled)};
         }
@@ -199,7 +203,8 @@ static int list_tiles(const search *s, int registers, tile tiles[]) {
 static void propose_tiles(search *s) {
     tile tiles[MAX_TILES];
     int registers = kg_cpu_isa_of(&s->task->target)->registers;
-    int count = (s->task->generic ? list_generic_tiles : list_tiles)(s, registers, tiles);
+    bool only_tail = s->values[TILED_TAIL] && s->shape.n < s->values[TILED_LANES];
+    int count = (s->task->generic || only_tail ? list_usual_tile : list_tiles)(s, registers, tiles);
     for (int i = 0; i < count; i++) {
         s->values[TILED_ROWS] = tiles[i].rows;
         s->values[TILED_VECTORS] = tiles[i].vectors;
@@ -230,6 +235,21 @@ static double plain_cycles(const search *s) {
     return kg_cpu_tiled_cycles(s->task, &tiled, s->values);
 }
 
+/* Where the tail is a noticeable share of the work, it takes the place of most plain tilings. */
+static void propose_with_tail(search s) {
+    enum { MOST_VECTORS = 48 };
+    int lanes = kg_cpu_isa_of(&s.task->target)->lanes;
+    if (kg_cpu_tiled_tail(s.task, &s.shape, s.product, lanes) && s.shape.n < MOST_VECTORS * lanes) {
+        search tailed = s;
+        tailed.is_second_choice &= s.shape.n > lanes;
+        tailed.values[TILED_LANES] = lanes;
+        tailed.values[TILED_TAIL] = 1;
+        propose_tiles(&tailed);
+        s.is_second_choice |= kg_is_matrix(&s.shape.a) && s.shape.n > lanes;
+    }
+    propose_tiles(&s);
+}
+
 void kg_cpu_tiled_propose(const kg_task *task, kg_proposals *proposals) {
     bool can_group = kg_cpu_tiled_product(task, true) != KG_FLOATS;
     search both[] = {begin(task, proposals, false, can_group),
@@ -242,7 +262,7 @@ void kg_cpu_tiled_propose(const kg_task *task, kg_proposals *proposals) {
     for (int swap = 0; swap < 2; swap++) {
         search *s = &both[swap];
         s->is_second_choice = cycles[swap] > 1.15 * cycles[!swap];
-        propose_tiles(s);
+        propose_with_tail(*s);
         /* Grouping needs packing, which a few rows do not repay. */
         search plain = begin(task, proposals, swap, false);
         if (can_group && is_skinny(s) &&

@@ -13,7 +13,8 @@ INLINE const char *SCOPED(ready_a)(ARGS, kg_int batch, const struct SCOPED(block
 #elif INDIRECT
     LEFT(point)
     (args, batch, m, rows, block->k, block->depth, SEGMENT, KG_DIV(BLOCK_K, SEGMENT), ROWS,
-     SKIPS_PADDING, block->scratch, (const char **)(block->scratch + A_SCRATCH));
+     SKIPS_PADDING, block->scratch, (float *)(block->scratch + A_EDGES),
+     (const char **)(block->scratch + A_SCRATCH));
 #else
     return LEFT(place)(args, batch, m, block->k);
 #endif
@@ -132,9 +133,21 @@ INLINE void SCOPED(run_block)(ARGS, struct job job, const struct SCOPED(block) *
     struct fetch next_block = {0}, next = {0};
     if (KEEP_A ? FETCH_A : FETCH_B)
         next_block = SCOPED(plan_next_block)(args, job, block, down * across);
+    const kg_int n_end = TAIL && !TAIL_AT ? 0 : block->n_end;
+#if TAIL
+    const vf32 *tail = block->n_end == N_SIZE
+                           ? SCOPED(fold_b)(args, job.batch, block->scratch, block->k, block->depth)
+                           : 0;
+#define RUN_TAIL(first, end)    \
+    if (block->n_end == N_SIZE) \
+        SCOPED(run_tail)        \
+    (args, &tile, a, tail, first, end, (vf32 *)(block->scratch + TAIL_SUMS) + (first - block->m))
+#else
+#define RUN_TAIL(first, end)
+#endif
 #if KEEP_A
     const char *a = SCOPED(ready_a)(args, job.batch, block, block->m, block->m_end - block->m);
-    for (kg_int n = block->n; n < block->n_end; n += VECTORS * LANES) {
+    for (kg_int n = block->n; n < n_end; n += VECTORS * LANES) {
         kg_int end = least(n + VECTORS * LANES, block->n_end);
         const char *b = SCOPED(ready_b)(args, job.batch, block, n, end - n);
         if (FETCH_B)
@@ -143,8 +156,9 @@ INLINE void SCOPED(run_block)(ARGS, struct job job, const struct SCOPED(block) *
         SCOPED(run_strip)
         (args, block, &tile, a, b, block->m, block->m_end, n, end, next, &next_block);
     }
+    RUN_TAIL(block->m, block->m_end);
 #else
-    const char *b = SCOPED(ready_b)(args, job.batch, block, block->n, block->n_end - block->n);
+    const char *b = SCOPED(ready_b)(args, job.batch, block, block->n, n_end - block->n);
     for (kg_int m = block->m; m < block->m_end; m += STRIP_ROWS) {
         kg_int end = least(m + STRIP_ROWS, block->m_end);
         const char *a = SCOPED(ready_a)(args, job.batch, block, m, end - m);
@@ -152,9 +166,11 @@ INLINE void SCOPED(run_block)(ARGS, struct job job, const struct SCOPED(block) *
             next = SCOPED(plan_fetch)(args, job, 1, end, least(end + STRIP_ROWS, block->m_end),
                                       block->k, STRIP_ROWS / ROWS * across);
         SCOPED(run_strip)
-        (args, block, &tile, a, b, m, end, block->n, block->n_end, next, &next_block);
+        (args, block, &tile, a, b, m, end, block->n, n_end, next, &next_block);
+        RUN_TAIL(m, end);
     }
 #endif
+#undef RUN_TAIL
 }
 
 INLINE void SCOPED(run_job)(ARGS, struct job job, int part) {

@@ -4,35 +4,76 @@ INLINE const char *SCOPED(place)(ARGS, kg_int batch, kg_int m, kg_int k) {
 }
 
 #if INDIRECT
-/* Lists where each row begins in each `segment` steps of k; one in the padding begins at `zeros`.
- * The lists of `height` rows are interleaved, `segments` to a tile. With `skips`, a null
- * pointer marks a segment in which all rows are padding. */
-NOINLINE void SCOPED(point)(ARGS, kg_int batch, kg_int m, kg_int rows, kg_int k, kg_int depth,
-                            kg_int segment, kg_int segments, int height, int skips,
-                            const char *zeros, const char **table) {
-    for (kg_int row = 0; row < rows; row += height, table += segments * height) {
-        kg_int offsets[MAX_ROWS], positions[3][MAX_ROWS];
+struct SCOPED(spot) {
+    kg_int bound[3];
+};
+
+INLINE struct SCOPED(spot) SCOPED(along_k)(ARGS, struct SCOPED(spot) at, kg_int k) {
+    return (struct SCOPED(spot)){
+        {at.bound[0] + A_BOUND0_K(k), at.bound[1] + A_BOUND1_K(k), at.bound[2] + A_BOUND2_K(k)}};
+}
+
+/* Whether the spot `k` further on is inside a. Each bound follows one axis of k, so all that lies
+ * between two such spots is inside too. */
+INLINE int SCOPED(is_inside)(ARGS, struct SCOPED(spot) at, kg_int k) {
+    at = SCOPED(along_k)(args, at, k);
+    return (A_BOUNDS < 1 || BELOW(at.bound[0], A_BOUND0_LIMIT)) &
+           (A_BOUNDS < 2 || BELOW(at.bound[1], A_BOUND1_LIMIT)) &
+           (A_BOUNDS < 3 || BELOW(at.bound[2], A_BOUND2_LIMIT));
+}
+
+/* Copies a segment that crosses the edge of a. All or none of each PIECE values are padding. */
+INLINE void SCOPED(copy_edge)(ARGS, const float *from, struct SCOPED(spot) at, kg_int segment,
+                              float *to) {
+    _Pragma("GCC unroll 7") for (kg_int i = 0; i < segment; i += PIECE) {
+        if (SCOPED(is_inside)(args, at, i))
+            __builtin_memcpy(to + i, from + i, 4 * PIECE);
+        else
+            __builtin_memset(to + i, 0, 4 * PIECE);
+    }
+}
+
+/* Lists where each row begins in each `segment` steps of k. One in the padding begins at `zeros`,
+ * and one that may be partly so is copied to `edges`. The lists of `height` rows are interleaved,
+ * `segments` to a tile. With `skips`, a null pointer marks a segment in which all rows are padding.
+ */
+INLINE void SCOPED(point)(ARGS, kg_int batch, kg_int m, kg_int rows, kg_int k, kg_int depth,
+                          kg_int segment, kg_int segments, int height, int skips, const char *zeros,
+                          float *edges, const char **table) {
+    ROLLED for (kg_int row = 0; row < rows; row += height, table += segments * height) {
+        kg_int offsets[MAX_ROWS];
+        struct SCOPED(spot) spots[MAX_ROWS];
+        unsigned near_edge = 0;
         ROLLED for (int r = 0; r < height; r++) {
             kg_int i = m + least(row + r, rows - 1);
             offsets[r] = A_BASE + A_BATCH(batch) + A_M(i);
-            positions[0][r] = A_BOUND0_BASE + A_BOUND0_BATCH(batch) + A_BOUND0_M(i);
-            positions[1][r] = A_BOUND1_BASE + A_BOUND1_BATCH(batch) + A_BOUND1_M(i);
-            positions[2][r] = A_BOUND2_BASE + A_BOUND2_BATCH(batch) + A_BOUND2_M(i);
+            spots[r] =
+                (struct SCOPED(spot)){{A_BOUND0_BASE + A_BOUND0_BATCH(batch) + A_BOUND0_M(i),
+                                       A_BOUND1_BASE + A_BOUND1_BATCH(batch) + A_BOUND1_M(i),
+                                       A_BOUND2_BASE + A_BOUND2_BATCH(batch) + A_BOUND2_M(i)}};
+            near_edge |= !(SCOPED(is_inside)(args, spots[r], 0) &
+                           SCOPED(is_inside)(args, spots[r], K_SIZE - 1))
+                         << r;
         }
         const char **entry = table;
-        ROLLED for (kg_int j = k; j < k + depth; j += segment) {
+        ROLLED for (kg_int j = k; j < k + depth; j += segment, entry += height) {
             const char *start = AT(args->operands[A_OPERAND], A_K(j), A_DTYPE);
-            int any = 0;
-            UNROLLED for (int r = 0; r < height; r++) {
-                int valid =
-                    (A_BOUNDS < 1 || BELOW(positions[0][r] + A_BOUND0_K(j), A_BOUND0_LIMIT)) &
-                    (A_BOUNDS < 2 || BELOW(positions[1][r] + A_BOUND1_K(j), A_BOUND1_LIMIT)) &
-                    (A_BOUNDS < 3 || BELOW(positions[2][r] + A_BOUND2_K(j), A_BOUND2_LIMIT));
-                *entry++ = valid ? AT(start, offsets[r], A_DTYPE) : zeros;
-                any |= valid;
+            int padded = 0;
+            UNROLLED for (int r = 0; r < height; r++) entry[r] = AT(start, offsets[r], A_DTYPE);
+            ROLLED for (unsigned left = near_edge; left; left &= left - 1) {
+                int r = __builtin_ctz(left);
+                struct SCOPED(spot) at = SCOPED(along_k)(args, spots[r], j);
+                if (SCOPED(is_inside)(args, at, 0) &&
+                    (!PIECE || SCOPED(is_inside)(args, at, segment - 1)))
+                    continue;
+                if (PIECE)
+                    SCOPED(copy_edge)(args, (const float *)entry[r], at, segment, edges);
+                entry[r] = PIECE ? (const char *)edges : zeros;
+                edges += segment;
+                padded += !PIECE;
             }
-            if (skips && !any)
-                entry[-height] = 0;
+            if (skips && padded == height)
+                entry[0] = 0;
         }
     }
 }

@@ -13,6 +13,22 @@ INLINE vf32 add_sums(vf32 a, vf32 b) {
     return INTEGER_SUMS ? (vf32)((vu32)a + (vu32)b) : a + b;
 }
 
+#define ONE_AWAY(l) (l ^ 1)
+#define TWO_AWAY(l) (l ^ 2)
+#define FOUR_AWAY(l) ((l ^ 4) % LANES)
+#define EIGHT_AWAY(l) ((l ^ 8) % LANES)
+
+/* Gives each lane the sum of its group of `count`, which is a power of two from 2. */
+INLINE vf32 add_neighbours(vf32 v, int count) {
+    if (count > 8)
+        v = add_sums(v, SHUFFLE(v, v, EIGHT_AWAY));
+    if (count > 4)
+        v = add_sums(v, SHUFFLE(v, v, FOUR_AWAY));
+    if (count > 2)
+        v = add_sums(v, SHUFFLE(v, v, TWO_AWAY));
+    return add_sums(v, SHUFFLE(v, v, ONE_AWAY));
+}
+
 /* The signed field of `width` bits at place `place` of each word. */
 INLINE vi32 field(vf32 words, int place, int width) {
     return (vi32)((vu32)words << (32 - (place + 1) * width)) >> (32 - width);

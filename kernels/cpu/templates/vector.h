@@ -62,6 +62,29 @@ INLINE vi32 splat_int(int value) {
     return value + (vi32){0};
 }
 
+/* `count` floats, a power of two from 2, over and over. */
+INLINE vf32 load_repeated(const float *from, int count) {
+    if (count == LANES)
+        return *(const vf32 *)from;
+#if X86
+    vf32 lanes;
+#define BROADCAST(name, floats) \
+    __asm__(name " %1, %0" : "=v"(lanes) : "m"(*(const float(*)[floats])from))
+    if (count == 2)
+        BROADCAST("vbroadcastsd", 2);
+    else if (count == 4 && X86 == 256)
+        BROADCAST("vbroadcastf128", 4);
+    else if (count == 4)
+        BROADCAST("vbroadcastf32x4", 4);
+    else
+        BROADCAST("vbroadcastf32x8", 8);
+    return lanes;
+#else
+#define REPEATED(l) from[l % count]
+    return (vf32){EACH_LANE(REPEATED)};
+#endif
+}
+
 /* A mask is what a comparison gives: all ones or all zeros in each lane. */
 INLINE vi32 choose_int(vi32 mask, vi32 yes, vi32 no) {
     return (yes & mask) | (no & ~mask);
@@ -137,9 +160,11 @@ INLINE vi32 load_bytes(const void *from, int bytes) {
 /* Writes a vector's first `bytes` bytes. AVX2's masked store is slower than pieces on AMD. */
 INLINE void store_bytes(void *to, vi32 bits, int bytes) {
 #if X86 == 512
-    unsigned long long mask = bytes < 64 ? (1ULL << bytes) - 1 : ~0ULL;
-    __asm__("vmovdqu8 %1, %0%{%2%}" : "+m"(*(vi32 *)to) : "v"(bits), "Yk"(mask));
-#else
-    copy_short(to, &bits, bytes);
+    if (!__builtin_constant_p(bytes) || bytes & (bytes - 1)) {
+        unsigned long long mask = bytes < 64 ? (1ULL << bytes) - 1 : ~0ULL;
+        __asm__("vmovdqu8 %1, %0%{%2%}" : "+m"(*(vi32 *)to) : "v"(bits), "Yk"(mask));
+        return;
+    }
 #endif
+    copy_short(to, &bits, bytes);
 }

@@ -96,7 +96,7 @@ INLINE void store_row(ARGS, vf32 sum, tile t, int row, int count, int checked) {
         }
     }
     if (LANES_SUM)
-        sum = add_lanes(sum);
+        sum = add_neighbours(sum, LANES);
     vf32 result = SCOPED(epilogue)(args, sum, t.batch, t.m + row, t.n, 0, count);
     char *to = AT(args->operands[OUT_OPERAND], at.offset, OUT_DTYPE);
     if (IS_CONSTANT(OUT_N_STEP0, 1) && first == 0)

@@ -1,18 +1,4 @@
-/* Sums across lanes and edge accesses for the CPU's direct kernels. */
-#define HALF_TURN(l) (l ^ LANES / 2)
-#define QUARTER_TURN(l) (l ^ LANES / 4)
-#define OTHER_PAIR(l) (l ^ 2)
-#define NEIGHBOUR(l) (l ^ 1)
-
-INLINE vf32 add_lanes(vf32 v) {
-    if (LANES > 4)
-        v = add_sums(v, SHUFFLE(v, v, HALF_TURN));
-    if (LANES > 8)
-        v = add_sums(v, SHUFFLE(v, v, QUARTER_TURN));
-    v = add_sums(v, SHUFFLE(v, v, OTHER_PAIR));
-    return add_sums(v, SHUFFLE(v, v, NEIGHBOUR));
-}
-
+/* Edge accesses for the CPU's direct kernels. */
 #define PRAGMA(text) _Pragma(#text)
 #define UNROLLED_BY(count) PRAGMA(GCC unroll count)
 
