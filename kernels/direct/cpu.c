@@ -9,13 +9,14 @@
 extern const char kg_template_direct_place[], kg_template_direct_lanes[], kg_template_direct_pack[],
     kg_template_direct_direct[];
 
-enum { LANES, LANE_AXIS, ROWS, SLIDE, PACK, SPLIT_K, UNROLL, THREADED, PARAMETERS };
+enum { LANES, LANE_AXIS, ROWS, SLIDE, PACK, SPLIT_K, UNROLL, THREADED, PREFETCH, PARAMETERS };
 
 static const kg_parameter parameters[PARAMETERS] = {
-    [LANES] = {"lanes", 4, 16, 4},  [LANE_AXIS] = {"lane_axis", 0, 2, 0},
-    [ROWS] = {"rows", 1, 28, 4},    [SLIDE] = {"slide", 0, 1, 1},
-    [PACK] = {"pack", 0, 1, 0},     [SPLIT_K] = {"split_k", 0, 1 << 20, 0},
-    [UNROLL] = {"unroll", 0, 1, 0}, [THREADED] = {"threaded", 0, 1, 1},
+    [LANES] = {"lanes", 4, 16, 4},      [LANE_AXIS] = {"lane_axis", 0, 2, 0},
+    [ROWS] = {"rows", 1, 28, 4},        [SLIDE] = {"slide", 0, 1, 1},
+    [PACK] = {"pack", 0, 1, 0},         [SPLIT_K] = {"split_k", 0, 1 << 20, 0},
+    [UNROLL] = {"unroll", 0, 1, 0},     [THREADED] = {"threaded", 0, 1, 1},
+    [PREFETCH] = {"prefetch", 0, 1, 0},
 };
 
 enum { PAGE = 4096, MOST_UNROLL = 7 };
@@ -96,10 +97,18 @@ static kg_choices row_choices(const kg_task *task, const kg_window *w) {
         task->problem.op == KG_CONV && task->problem.conv.direction == KG_BACKWARD_WEIGHTS;
     if (task->generic && !rows_are_taps)
         return KG_CHOICES(most < 7 ? 4 : 7);
-    for (int64_t limit = most; limit >= kg_max(most / 2 - 1, 1); limit--)
+    for (int64_t limit = most; limit >= kg_min(kg_max(most / 2 - 1, 1), 7); limit--)
         kg_choices_add(&choices, kg_ceil_div(w->m, kg_ceil_div(w->m, limit)));
-    choices.count = (int)kg_min(choices.count, task->generic ? 1 : 6);
+    choices.count = (int)kg_min(choices.count, task->generic ? 1 : 8);
     return choices;
+}
+
+/* Where the sum steps down the rows of a large image, the hardware does not fetch the next. */
+static bool can_prefetch(const kg_task *task, const kg_window *w) {
+    const kg_view *a = &w->axes.views[KG_A];
+    return w->k > 1 && w->k <= MOST_UNROLL &&
+           kg_window_step(w, &a->offset, KG_K) * kg_dtype_size(a->dtype) >= PAGE / 4 &&
+           kg_problem_bytes(&task->problem) > (double)kg_cpu_cache_bytes(&task->target, 3) / 8;
 }
 
 static void propose_lanes(const kg_task *task, const int32_t base[], kg_proposals *proposals) {
@@ -120,6 +129,7 @@ static void propose_lanes(const kg_task *task, const int32_t base[], kg_proposal
         [PACK] = packs ? KG_CHOICES(0, 1) : KG_CHOICES(0),
         [SPLIT_K] = KG_CHOICES(0),
         [THREADED] = task->target.units > 1 ? KG_CHOICES(0, 1) : KG_CHOICES(1),
+        [PREFETCH] = can_prefetch(task, w) ? KG_CHOICES(0, 1) : KG_CHOICES(0),
     };
     if (!task->generic && w->k <= MOST_UNROLL)
         choices[UNROLL] = KG_CHOICES(0, 1);
@@ -199,6 +209,8 @@ static double estimate(const kg_task *task, const int32_t values[]) {
             kg_cpu_memory_cycles(&task->target, bytes / (double)d.parts / task->contraction_count,
                                  bytes) *
             memory_factor(task, &d, values[LANES]);
+        if (values[PREFETCH])
+            traffic *= bytes > (double)kg_cpu_cache_bytes(&task->target, 3) / 2 ? 0.8 : 1.2;
         cycles += fmax(work, traffic) + 0.2 * fmin(work, traffic) + kg_cpu_launch_cycles(d.parts);
         if (values[PACK])
             cycles += kg_cpu_launch_cycles(1) + 2 * (double)kg_window_packed_elements(&d.window);
@@ -221,6 +233,7 @@ static void define_tiling(kg_source *source, const kg_task *task, const design *
     kg_source_size(source, w->axes.views[KG_B].span, "B_SPAN");
     kg_source_size(source, inner < 0 ? 1 : w->axes.axes[inner].extent, "K_INNER");
     kg_source_define(source, values[UNROLL] ? MOST_UNROLL : 1, "UNROLL");
+    kg_source_define(source, values[PREFETCH], "PREFETCH");
     kg_source_define(source, values[SPLIT_K] > 0, "SPLIT");
     kg_source_define(source, values[SPLIT_K], "K_PER_SPLIT");
     if (values[SPLIT_K]) {

@@ -136,6 +136,20 @@ INLINE tile tile_at(ARGS, tile t, kg_int m_tile, kg_int n_tile) {
     return t;
 }
 
+#if HAS_SUM
+/* Asks for what the tile one row of the image further down will read first and write. */
+INLINE void prefetch_below(ARGS, tile t) {
+    kg_int in = ORIGIN(A, t).offset + K_SIZE * A_K_STEP0,
+           out = ORIGIN(OUT, t).offset + OUT_BATCH_STEP0;
+    UNROLLED for (int s = 0; s < PLACES; s++) {
+        __builtin_prefetch(AT(args->operands[A_OPERAND], in + PLACE(t, s).offset, A_DTYPE), 0, 2);
+        if (s < ROWS)
+            __builtin_prefetch(AT(args->operands[OUT_OPERAND], out + OUT_M(t.m + s), OUT_DTYPE), 0,
+                               2);
+    }
+}
+#endif
+
 ENTRY void SCOPED(kgen_direct)(const struct arguments *given, int part, int parts) {
     /* A copy, which no store can alias, lets sizes and pointers stay in registers. */
     const struct arguments copy = *given, *args = &copy;
@@ -150,6 +164,8 @@ ENTRY void SCOPED(kgen_direct)(const struct arguments *given, int part, int part
             vf32 sums[ROWS];
             UNROLLED for (int row = 0; row < ROWS; row++) sums[row] = (vf32){0};
 #if HAS_SUM
+            if (PREFETCH)
+                prefetch_below(args, t);
             add_steps(args, sums, t, split * K_PER_SPLIT,
                       SPLIT ? least((split + 1) * K_PER_SPLIT, K_SIZE) : K_SIZE);
 #endif

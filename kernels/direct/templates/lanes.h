@@ -45,5 +45,6 @@ INLINE vf32 load_masked(const void *tensor, kg_int offset, kg_int step, kg_int s
 #define add_step SCOPED(add_step)
 #define add_steps SCOPED(add_steps)
 #define store_row SCOPED(store_row)
+#define prefetch_below SCOPED(prefetch_below)
 #define tile_at SCOPED(tile_at)
 #define finish_tile SCOPED(finish_tile)
