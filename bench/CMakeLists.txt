@@ -37,6 +37,8 @@ if(OpenMP_C_FOUND)
   kg_peer(onednn HEADER dnnl.h LIBRARIES dnnl SOURCES peers/passes.c)
   kg_peer(openblas HEADER openblas_config.h LIBRARIES openblas SOURCES peers/passes.c)
   kg_peer(libxsmm HEADER libxsmm.h LIBRARIES xsmmext xsmm xsmmnoblas SOURCES peers/passes.c)
+  kg_peer(fma HEADER stdint.h)
+  set_source_files_properties(peers/fma.c PROPERTIES COMPILE_OPTIONS "-ffp-contract=fast;-march=native")
   # The peers' extra passes get vector code, erf and exp included.
   set_source_files_properties(peers/passes.c PROPERTIES COMPILE_OPTIONS "-O3;-ffast-math;-march=native")
 endif()

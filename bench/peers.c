@@ -31,6 +31,7 @@ void kg_field_load(kg_device *device, kg_field *field) {
         add_module(field, "onednn");
         add_module(field, "openblas");
         add_module(field, "libxsmm");
+        add_module(field, "fma");
         add(field, &kg_memcpy_peer);
         return;
     }

@@ -176,6 +176,14 @@ static void each_way_of_reading_is_right(void **state) {
          "'op':'conv','dtype':'bf16','input':[2,9,3,6,7],'filter':[16,9,3,3,3],"
          "'padding':[[1,1],[1,1],[1,1]],'direction':'backward_data'",
          "{\"lanes\":16,\"swap\":1,\"pack_b\":2,\"keep_a\":1,\"block_k\":100}"},
+        {"avx2",
+         "'op':'conv','dtype':'f32','input':[2,3,19,17],'filter':[20,3,7,7],'stride':[2,2],"
+         "'padding':[[3,3],[3,3]],'layout':'nhwc'",
+         "{\"pack_a\":0,\"block_k\":50,\"rows\":5}"},
+        {"avx512", "'op':'gemm','dtype':'f32','m':53,'n':33,'k':75,'beta':1",
+         "{\"lanes\":16,\"pack_a\":0,\"pack_b\":0,\"block_k\":35,\"tail\":1}"},
+        {"avx512", "'op':'gemm','dtype':'f32','m':53,'n':7,'k':75,'bias':true",
+         "{\"lanes\":16,\"pack_a\":0,\"tail\":1}"},
         {"avx2", "'op':'gemm','dtype':'f16','m':9,'n':61,'k':37,'beta':1",
          "{\"pack_b\":0,\"keep_a\":1,\"block_k\":8,\"prefetch\":256}"},
         {"avx512-vnni", "'op':'gemm','dtype':'i8','m':9,'n':35,'k':135,'b_strides':[1,135]",

@@ -24,9 +24,9 @@ INLINE kg_int share_start(kg_int count, int part, kg_int parts) {
 
 /* `count` lanes that lie `step` elements apart. */
 INLINE vf32 load_run(const void *from, kg_int step, int count, int dtype) {
-    if (__builtin_constant_p(step) && step == 0)
+    if (IS_CONSTANT(step, 0))
         return load_splat(from, dtype);
-    if (__builtin_constant_p(step) && step == 1)
+    if (IS_CONSTANT(step, 1))
         return load_first(from, count, dtype);
     return count == LANES ? load_stepped(from, step, dtype)
                           : load_where(from, step, LANE_INDEX < count, dtype);

@@ -151,9 +151,9 @@ INLINE vf32 every_other(vf32 first, vf32 second) {
 
 /* Lanes that lie `step` elements apart. It reads nothing outside the first and the last. */
 INLINE vf32 load_stepped(const void *from, kg_int step, int dtype) {
-    if (__builtin_constant_p(step) && step == 1)
+    if (IS_CONSTANT(step, 1))
         return load(from, dtype);
-    if (__builtin_constant_p(step) && step == 2)
+    if (IS_CONSTANT(step, 2))
         return every_other(load(from, dtype), load(AT(from, LANES - 1, dtype), dtype));
 #define STEPPED_HALF(l) ((const unsigned short *)from)[l * step]
     if (DTYPES >> KG_F16 & 3 && SIZE_OF(dtype) == 2)

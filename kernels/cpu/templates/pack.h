@@ -49,6 +49,19 @@ INLINE void SCOPED(gather_words)(ARGS, const struct SCOPED(sweep) * sweeps, int 
 #endif
 }
 
+/* A whole square of a plain matrix goes straight to registers. Returns whether this is one. */
+INLINE int SCOPED(load_square)(ARGS, const struct SCOPED(sweep) * sweep, int count, kg_int n,
+                               int lanes, vf32 square[LANES]) {
+    if (A_BOUNDS || N_AXES > 1 || K_AXES > 1 || !IS_CONSTANT(A_N_STEP0, 1) ||
+        (GROUP > 1 && !ALONG_K) || count < LANES || lanes < GROUP * LANES)
+        return 0;
+    UNROLLED for (int i = 0; i < LANES; i++) {
+        square[i] = load_words(
+            AT(args->operands[A_OPERAND], sweep->offset + n + i * SWEEP_STEP, A_DTYPE), A_DTYPE);
+    }
+    return 1;
+}
+
 /* Where the word of row or column `x` and of `k` lies in the packed block. */
 INLINE float *SCOPED(packed)(ARGS, float *block, kg_int x, kg_int k) {
 #if PANEL_COLUMNS
@@ -93,9 +106,14 @@ NOINLINE void SCOPED(pack)(ARGS, kg_int batch, kg_int x, kg_int width, kg_int k,
             SCOPED(gather_words)(args, sweeps, sweep_count, count, n, lanes, to, stride);
 #else
             ALIGNED vf32 square[LANES];
+            if (SCOPED(load_square)(args, sweeps, count, n, lanes, square)) {
+                store_transposed(to, stride, square);
+                continue;
+            }
+            ALIGNED vf32 gathered[LANES];
             SCOPED(gather_words)
-            (args, sweeps, sweep_count, count, n, lanes, (float *)square, LANES);
-            store_transposed(to, stride, square);
+            (args, sweeps, sweep_count, count, n, lanes, (float *)gathered, LANES);
+            store_transposed(to, stride, gathered);
 #endif
         }
     }

@@ -6,6 +6,7 @@ typedef long long kg_int;
 #define ENTRY __attribute__((visibility("default")))
 #define UNROLLED _Pragma("GCC unroll 64")
 #define ROLLED _Pragma("GCC unroll 1")
+#define IS_CONSTANT(value, wanted) (__builtin_constant_p(value) && (value) == (wanted))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 
 /* Single instructions are inline assembly, which both compilers spell alike. Each has plain C
@@ -82,6 +83,18 @@ INLINE vf32 load_repeated(const float *from, int count) {
 #else
 #define REPEATED(l) from[l % count]
     return (vf32){EACH_LANE(REPEATED)};
+#endif
+}
+
+/* The low three bits of each lane choose its entry. */
+INLINE vf32 look_up(const float table[8], vi32 places) {
+#if X86
+    vf32 entries;
+    __asm__("vpermps %2, %1, %0" : "=v"(entries) : "v"(places), "v"(load_repeated(table, 8)));
+    return entries;
+#else
+#define ENTRY_AT(l) table[places[l] & 7]
+    return (vf32){EACH_LANE(ENTRY_AT)};
 #endif
 }
 

@@ -18,14 +18,11 @@ ENTRY void kgen_filter(ARGS, int part, int parts) {
 
 /* One point of a block. Rows and columns past the end hold junk that nothing reads. */
 NOINLINE void multiply_point(const float *a, const vf32 *b, vf32 *to, kg_int rows, kg_int steps,
-                             int is_first) {
-    struct fetch next = {(const char *)b + 4 * FILTER_POINT, BLOCK_K,
-                         CEIL_DIV(BLOCK_K, BLOCK_M / ROWS), 4 * COLUMNS, 4 * COLUMNS};
+                             int is_first, struct fetch *next) {
 #define EACH_SUM UNROLLED for (int r = 0; r < ROWS; r++) UNROLLED for (int v = 0; v < VECTORS; v++)
     ROLLED for (; rows > 0; rows -= ROWS, a += ROWS * INPUT_PITCH, to += ROWS * VECTORS) {
         vf32 sums[ROWS][VECTORS];
-        if (SHARE_FILTER)
-            fetch_some(&next);
+        fetch_some(next);
         EACH_SUM sums[r][v] = (vf32){0};
         kg_int k = 0;
         do {
@@ -42,6 +39,21 @@ NOINLINE void multiply_point(const float *a, const vf32 *b, vf32 *to, kg_int row
 #undef EACH_SUM
 }
 
+/* The filters that follow those from `n` and `k`, whose points are at `filter`. It guesses that
+ * the tensor has no gaps; a wrong guess only fetches in vain. */
+INLINE struct fetch plan_fetch(ARGS, kg_int group, kg_int n, kg_int k, const float *filter) {
+    const kg_int tiles = POINTS * BLOCK_M / ROWS, rows = (TAPS_OUTERMOST ? 9 : 1) * COLUMNS;
+    if (SHARE_FILTER)
+        return (struct fetch){(const char *)(filter + FILTER_POINT), POINTS * BLOCK_K,
+                              CEIL_DIV(POINTS * BLOCK_K, tiles), 4 * COLUMNS, 4 * COLUMNS};
+    n += k + BLOCK_K < K_SIZE ? 0 : COLUMNS;
+    k = k + BLOCK_K < K_SIZE ? k + BLOCK_K : 0;
+    const char *first = RIGHT(place)(args, group, n, TAPS_OUTERMOST ? k : 9 * k);
+    const kg_int bytes = (TAPS_OUTERMOST ? 1 : 9) * BLOCK_K * SIZE_OF(B_TYPE);
+    return (struct fetch){first, TURNED ? 0 : rows, CEIL_DIV(rows, tiles), bytes,
+                          (TAPS_OUTERMOST ? 1 : 9) * K_SIZE * SIZE_OF(B_TYPE)};
+}
+
 INLINE void SCOPED(run_job)(ARGS, struct job job, int part) {
     float *input = (float *)((char *)args->workspace + SCRATCH) + (kg_int)part * SCRATCH_WORDS;
     float *sums = input + POINTS * INPUT_POINT, *filter = sums + POINTS * SUMS_POINT;
@@ -55,11 +67,12 @@ INLINE void SCOPED(run_job)(ARGS, struct job job, int part) {
                                                      k / BLOCK_K);
                 else
                     transform_filter(args, job.batch, n, k, filter);
+                struct fetch next = plan_fetch(args, job.batch, n, k, filter);
                 ROLLED for (int point = 0; point < POINTS; point++) {
                     multiply_point(input + point * INPUT_POINT + k,
                                    (const vf32 *)(filter + point * FILTER_POINT),
                                    (vf32 *)(sums + point * SUMS_POINT), end - m,
-                                   least(BLOCK_K, K_SIZE - k), k == 0);
+                                   least(BLOCK_K, K_SIZE - k), k == 0, &next);
                 }
             }
             transform_output(args, job.batch, m, end, n, sums);

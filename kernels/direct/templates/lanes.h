@@ -2,8 +2,6 @@
 #define PRAGMA(text) _Pragma(#text)
 #define UNROLLED_BY(count) PRAGMA(GCC unroll count)
 
-#define IS_CONSTANT(value, wanted) (__builtin_constant_p(value) && (value) == (wanted))
-
 /* Where steps are arguments, a compiler would work out every place of a tile ahead of its short
  * sum, and keep them on the stack. Hiding the result leaves one addition for each. */
 INLINE place next_place(place at, place step, int with_bounds) {
