@@ -24,7 +24,7 @@ struct kg_source {
     text_buffer undefines; /* for the open scope */
     bool in_scope;
     int scopes;
-    bool generic;
+    bool generic, long_sizes;
     kgen_status status;
     kg_kernel kernel;
     kg_launch spare; /* handed out once the plan is full */
@@ -164,10 +164,17 @@ void kg_source_size(kg_source *source, int64_t value, const char *name, ...) {
     kg_source_append(source, "\n");
 }
 
+void kg_source_use_long_sizes(kg_source *source) {
+    source->long_sizes = true;
+}
+
 void kg_source_size_term(kg_source *source, int64_t value) {
     kg_plan *plan = &source->kernel.plan;
     if (!source->generic) {
-        write_constant(source, value);
+        if (source->long_sizes && llabs(value) > INT16_MAX)
+            kg_source_print(source, "(%" PRId64 "LL)", value);
+        else
+            write_constant(source, value);
     } else if (plan->size_count == KG_MAX_SIZES || llabs(value) > KG_JSON_MAX_INTEGER) {
         kg_source_fail(source, kg_fail(KGEN_UNSUPPORTED, "the sizes do not fit a generic kernel"));
     } else {

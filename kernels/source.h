@@ -35,6 +35,9 @@ void kg_source_size(kg_source *source, int64_t value, const char *name, ...) KG_
 /* Writes "#define NAME " or "#define NAME(x) "; the caller prints the body and the newline. */
 void kg_source_macro(kg_source *source, const char *name, ...) KG_PRINTF(2, 3);
 
+/* From here on large sizes are 64-bit constants, so that an int times a stride cannot overflow. */
+void kg_source_use_long_sizes(kg_source *source);
+
 /* Writes a size inside an expression: its value, or the argument that holds it. */
 void kg_source_size_term(kg_source *source, int64_t value);
 

@@ -80,6 +80,7 @@ void kg_cpu_vector_layer(kg_source *source, const kg_task *task, int lanes) {
     for (int operand = 0; operand < KG_OPERANDS; operand++)
         if (task->problem.tensors[operand].present)
             dtypes |= 1U << task->problem.tensors[operand].dtype;
+    kg_source_use_long_sizes(source);
     kg_source_define(source, dtypes, "DTYPES");
     kg_source_define(source, lanes, "LANES");
     kg_source_append(source, kg_template_cpu_vector);

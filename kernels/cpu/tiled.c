@@ -290,7 +290,8 @@ static void emit_puts(kg_source *source, const kg_task *task, const kg_cpu_tiled
     bool puts = task->problem.activation <= KG_RELU && shape->out.step == 1 &&
                 views[KG_OUT].bound_count == 0 && tiled->split.pieces[KG_K] == 1;
     int axes[KG_MAX_AXES];
-    bool always = puts && !views[KG_C].present && (shape->n >= tiled->lanes || tiled->tail) &&
+    bool always = puts && tiled->exact_edges && !views[KG_C].present &&
+                  (shape->n >= tiled->lanes || tiled->tail) &&
                   kg_contraction_axes(shape->contraction, shape->swap ? KG_M : KG_N, axes) == 1;
     kg_source_define(source, puts, "PUTS");
     kg_source_define(source, always, "ALWAYS_PUTS");

@@ -182,6 +182,7 @@ static void each_way_of_reading_is_right(void **state) {
          "{\"pack_a\":0,\"block_k\":50,\"rows\":5}"},
         {"avx512", "'op':'gemm','dtype':'f32','m':53,'n':33,'k':75,'beta':1",
          "{\"lanes\":16,\"pack_a\":0,\"pack_b\":0,\"block_k\":35,\"tail\":1}"},
+        {"avx2", "'op':'gemm','dtype':'f32','m':5,'n':8,'k':8,'b_strides':[1,900000000]", "{}"},
         {"avx512", "'op':'gemm','dtype':'f32','m':53,'n':7,'k':75,'bias':true",
          "{\"lanes\":16,\"pack_a\":0,\"tail\":1}"},
         {"avx2", "'op':'gemm','dtype':'f16','m':9,'n':61,'k':37,'beta':1",

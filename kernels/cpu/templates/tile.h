@@ -46,10 +46,10 @@ INLINE void SCOPED(multiply)(ARGS, vf32 sums[ROWS][VECTORS], const char *const a
     if (steps < 1)
         __builtin_unreachable();
     if (UNROLL > 1 && height == ROWS && width == VECTORS) {
-        ROLLED for (; k + UNROLL <= steps;) {
-            UNROLLED for (int turn = 0; turn < UNROLL; turn++, k++, b += B_STEP_BYTES) {
-                SCOPED(load_b)(args, b, right, width, columns);
-                SCOPED(step)(args, sums, a, k, right, height, width);
+        ROLLED for (; k + UNROLL <= steps; k += UNROLL, b += UNROLL * B_STEP_BYTES) {
+            UNROLLED for (int turn = 0; turn < UNROLL; turn++) {
+                SCOPED(load_b)(args, b + turn * B_STEP_BYTES, right, width, columns);
+                SCOPED(step)(args, sums, a, k + turn, right, height, width);
             }
         }
     }
@@ -134,11 +134,16 @@ INLINE void SCOPED(run_tile)(ARGS, const struct SCOPED(tile) * tile, int height,
 
     if (!ONE_BLOCK_OF_K && !tile->is_first)
         EACH_SUM sums[r][v] = add_sums(sums[r][v], tile->sums[r * VECTORS + v]);
-    if (PUTS && is_last && (ALWAYS_PUTS || RESULT(can_put)(args, tile->n, columns))) {
+    /* A tile that may be partly wanted would take long to compile with a test for each vector. */
+    const int is_whole =
+        height == ROWS && width == VECTORS && rows == ROWS && columns == VECTORS * LANES;
+    const int put_columns = EXACT_EDGES ? columns : VECTORS * LANES;
+    if (PUTS && is_last && (EXACT_EDGES || is_whole) &&
+        (ALWAYS_PUTS || RESULT(can_put)(args, tile->n, put_columns))) {
         EACH_SUM {
-            if (r >= rows || v * LANES >= columns)
-                continue;
-            kg_int skip = SCOPED(column)(args, v, columns) - SCOPED(column)(args, 0, columns);
+            kg_int skip = EXACT_EDGES
+                              ? SCOPED(column)(args, v, columns) - SCOPED(column)(args, 0, columns)
+                              : v * LANES;
             RESULT(put)(args, sums[r][v], batch, m + r, n, skip);
         }
         return;
