@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void write_rules(const kg_problem *problem, kg_program *program) {
+static void write_rules(const kg_target *target, const kg_problem *problem, kg_program *program) {
     const kg_tensor *out = &problem->tensors[KG_OUT], *c = &problem->tensors[KG_C];
     bool idle = kg_tensor_elements(out) == 0;
     for (kg_operand role = KG_OUT; role < KG_OPERANDS; role++) {
@@ -13,7 +13,9 @@ static void write_rules(const kg_problem *problem, kg_program *program) {
         if (tensor->present)
             program->operands[program->operand_count++] = (kg_operand_rule){
                 .role = role,
-                .misaligned = (uintptr_t)kg_max(problem->align, kg_dtype_size(tensor->dtype)) - 1,
+                .misaligned = (uintptr_t)kg_target_alignment(target, problem->align,
+                                                             kg_dtype_size(tensor->dtype)) -
+                              1,
                 .bytes = idle ? 0 : (size_t)kg_tensor_bytes(tensor),
                 .tensor = *tensor};
     }
@@ -37,7 +39,7 @@ kgen_status kg_program_create(kg_device *device, kg_module *module, const kg_pro
                          .config = answer->config,
                          .module = module};
     answer->config = NULL;
-    write_rules(problem, made);
+    write_rules(kg_device_target(device), problem, made);
     kgen_status status = kg_executable_create(device, module, &answer->plan, &made->executable);
     if (status == KGEN_OK)
         *program = made;

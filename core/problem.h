@@ -42,7 +42,7 @@ typedef struct {
 typedef struct {
     kg_op op;
     char name[KG_NAME_SIZE]; /* a label, cut to fit; never part of a key or of generated source */
-    int align;               /* bytes; every pointer is aligned to this and to its element */
+    int align;               /* bytes; every pointer is aligned to this; see kg_target_alignment */
     /* bias is a packed vector. A scale is an f32 scalar (rank 0) or packed vector (rank 1).
      * c is present exactly where beta is not 0. */
     kg_tensor tensors[KG_OPERANDS];

@@ -45,4 +45,11 @@ int64_t kg_target_oldest_runtime(const kg_target *target);
 cJSON *kg_target_to_json(const kg_target *target);
 kgen_status kg_target_from_json(const cJSON *json, kg_target *target);
 
+/* What a pointer must be aligned to. A CPU reads an element from any address, and weights that are
+ * mapped from a file may lie at any. */
+static inline int64_t kg_target_alignment(const kg_target *target, int64_t align,
+                                          int element_size) {
+    return target->backend == KG_CPU || align > element_size ? align : element_size;
+}
+
 #endif

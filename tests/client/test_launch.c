@@ -45,11 +45,13 @@ static void bad_pointers_run_nothing(void **state) {
                         "(a) is not aligned to 16");
     assert_client_fails(launch_three(kernel, record, memory[0] + 496, memory[2]), KGEN_INVALID,
                         "overlaps operand 1");
-    kgen_kernel *loose = gemm_with(*state, ",'align':1");
+    kgen_kernel *loose = gemm_with(*state, ",'align':4");
     assert_client_fails(launch_three(loose, record, memory[1], memory[2] + 2), KGEN_INVALID,
                         "(b) is not aligned to 4");
     assert_int_equal(record->runs[0], 0);
     assert_client_ok(launch_three(loose, record, memory[1] + 4, memory[1]));
+    assert_client_ok(
+        launch_three(gemm_with(*state, ",'align':1"), record, memory[1] + 1, memory[2]));
     assert_client_ok(launch_three(kernel, record, memory[0] + 512, memory[2]));
 }
 

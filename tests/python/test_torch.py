@@ -128,3 +128,11 @@ def test_types_are_not_promoted_where_gradients_are_needed():
     a = torch.randn(4, 4, dtype=torch.bfloat16, requires_grad=True)
     with pytest.raises(TypeError, match="bias must be"):
         kgen.matmul(a, a, torch.randn(4))
+
+
+def test_weights_mapped_from_a_file_may_lie_at_any_address():
+    weight, x = torch.randn(40, 24), torch.randn(9, 24)
+    file = bytearray(1) + weight.numpy().tobytes()
+    mapped = torch.frombuffer(file, dtype=torch.float32, offset=1).view(40, 24)
+    assert_close(kgen.matmul(x, mapped.T), x @ weight.T)
+    assert_close(kgen.transpose(mapped), weight.T)

@@ -53,7 +53,7 @@ void kg_buffer_init(kg_buffer *buffer, kg_device *device, const kg_tensor *tenso
                           .on_host = kg_device_target(device)->backend == KG_CPU,
                           .tensor = *tensor,
                           .element_size = size,
-                          .align = kg_max(align, size),
+                          .align = kg_target_alignment(kg_device_target(device), align, size),
                           .tail = written ? MARGIN : 0};
     find_pieces(buffer);
     int64_t slack = 2 * MARGIN + 2 * usual_alignment(buffer);
