@@ -94,7 +94,7 @@ static void choose_edges(const kg_task *task, kg_cpu_tiled *tiled) {
         tiled->edge_columns = tiled->shape.n % tiled->columns;
     } else if (task->contraction_count == 1) {
         tiled->edge_rows = tiled->rows / 2;
-        tiled->edge_columns = tiled->vectors / 2 * tiled->lanes;
+        tiled->edge_columns = (tiled->vectors + (tiled->vectors > 1)) / 2 * tiled->lanes;
     }
 }
 
@@ -290,9 +290,9 @@ static void emit_puts(kg_source *source, const kg_task *task, const kg_cpu_tiled
     bool puts = task->problem.activation <= KG_RELU && shape->out.step == 1 &&
                 views[KG_OUT].bound_count == 0 && tiled->split.pieces[KG_K] == 1;
     int axes[KG_MAX_AXES];
-    bool always = puts && tiled->exact_edges && !views[KG_C].present &&
-                  (shape->n >= tiled->lanes || tiled->tail) &&
+    bool always = puts && !views[KG_C].present && (shape->n >= tiled->lanes || tiled->tail) &&
                   kg_contraction_axes(shape->contraction, shape->swap ? KG_M : KG_N, axes) == 1;
+    kg_source_define(source, views[KG_C].present, "HAS_SUMMAND");
     kg_source_define(source, puts, "PUTS");
     kg_source_define(source, always, "ALWAYS_PUTS");
     kg_source_define(source, kg_dtype_size(views[KG_OUT].dtype), "OUT_BYTES");

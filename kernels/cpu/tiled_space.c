@@ -33,7 +33,7 @@ static bool is_skinny(const search *s) {
 
 /* Whether an operand of `length` rows or columns comes from beyond the second cache. */
 static bool is_far(const search *s, const kg_side *side, int64_t length) {
-    return kg_fetch_of(side) != KG_NO_FETCH && !s->task->generic && !is_small(s) &&
+    return kg_fetch_of(side) != KG_NO_FETCH && !is_small(s) &&
            length * s->shape.k > cache(s, 2) / 32;
 }
 
@@ -52,8 +52,8 @@ static void propose_hints(search *s) {
             streams ? (generic ? s->shape.m > 1 : !is_small(s)) : i > 0 && values[TILED_PACK_B];
         values[TILED_UNROLL] = hints[i].unroll;
         values[TILED_PREFETCH] = prefetches ? hints[i].prefetch : 0;
-        values[TILED_PREFETCH_OUT] = hints[i].out && !generic && !is_small(s);
-        values[TILED_FETCH_A] = hints[i].a && is_far(s, &s->shape.a, s->shape.m);
+        values[TILED_PREFETCH_OUT] = hints[i].out && !is_small(s);
+        values[TILED_FETCH_A] = hints[i].a && !generic && is_far(s, &s->shape.a, s->shape.m);
         values[TILED_FETCH_B] =
             hints[i].b && values[TILED_PACK_B] && is_far(s, &s->shape.b, s->shape.n);
         kg_propose(s->proposals, values);
@@ -88,7 +88,7 @@ static kg_choices list_depths(const search *s) {
             return depths;
     }
     int64_t usual = group * (values[TILED_KEEP_A] ? kg_max(panel, 192) : 256);
-    for (int64_t depth = usual; depth <= (few ? usual : 4 * usual); depth *= 2)
+    for (int64_t depth = usual; depth <= (s->is_second_choice ? usual : 4 * usual); depth *= 2)
         kg_choices_add(&depths, k <= depth * 3 / 2 ? k : depth);
     return depths;
 }
@@ -159,17 +159,18 @@ static int by_cycles(const void *left, const void *right) {
 }
 
 /* A generic kernel's tiles come from a fixed menu, so that few sources serve all sizes. */
-static int list_usual_tile(const search *s, int registers, tile tiles[]) {
+static int list_usual_tiles(const search *s, int registers, tile tiles[]) {
     int64_t vectors = kg_ceil_div(s->shape.n, s->values[TILED_LANES]);
     if (s->shape.m == 1 && vectors >= 4)
-        tiles[0] = (tile){1, 4, 0};
+        tiles[0] = (tile){1, vectors >= 64 ? 8 : 4, 0};
     else if (vectors == 1)
         tiles[0] = (tile){8, 1, 0};
     else if (registers < 32)
         tiles[0] = (tile){s->product == KG_INTEGERS ? 4 : 6, 2, 0};
     else
         tiles[0] = vectors > 2 ? (tile){6, 4, 0} : (tile){8, 2, 0};
-    return 1;
+    tiles[1] = (tile){8, 3, 0};
+    return tiles[0].rows == 6 && tiles[0].vectors == 4 ? 2 : 1;
 }
 
 /* The few tiles that cover the result in the fewest cycles. */
@@ -204,7 +205,8 @@ static void propose_tiles(search *s) {
     tile tiles[MAX_TILES];
     int registers = kg_cpu_isa_of(&s->task->target)->registers;
     bool only_tail = s->values[TILED_TAIL] && s->shape.n < s->values[TILED_LANES];
-    int count = (s->task->generic || only_tail ? list_usual_tile : list_tiles)(s, registers, tiles);
+    int count =
+        (s->task->generic || only_tail ? list_usual_tiles : list_tiles)(s, registers, tiles);
     for (int i = 0; i < count; i++) {
         s->values[TILED_ROWS] = tiles[i].rows;
         s->values[TILED_VECTORS] = tiles[i].vectors;

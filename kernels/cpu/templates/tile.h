@@ -134,17 +134,16 @@ INLINE void SCOPED(run_tile)(ARGS, const struct SCOPED(tile) * tile, int height,
 
     if (!ONE_BLOCK_OF_K && !tile->is_first)
         EACH_SUM sums[r][v] = add_sums(sums[r][v], tile->sums[r * VECTORS + v]);
-    /* A tile that may be partly wanted would take long to compile with a test for each vector. */
-    const int is_whole =
-        height == ROWS && width == VECTORS && rows == ROWS && columns == VECTORS * LANES;
-    const int put_columns = EXACT_EDGES ? columns : VECTORS * LANES;
-    if (PUTS && is_last && (EXACT_EDGES || is_whole) &&
-        (ALWAYS_PUTS || RESULT(can_put)(args, tile->n, put_columns))) {
-        EACH_SUM {
-            kg_int skip = EXACT_EDGES
-                              ? SCOPED(column)(args, v, columns) - SCOPED(column)(args, 0, columns)
-                              : v * LANES;
-            RESULT(put)(args, sums[r][v], batch, m + r, n, skip);
+    /* Vectors past the last column fall on the last vector, which is stored after them. */
+    if (PUTS && is_last && !(HAS_SUMMAND && columns < width * LANES) &&
+        (ALWAYS_PUTS || RESULT(can_put)(args, tile->n, columns))) {
+        UNROLLED for (int r = 0; r < height; r++) {
+            if (r > 0 && r == rows)
+                return;
+            UNROLLED for (int v = width - 1; v >= 0; v--) {
+                kg_int skip = SCOPED(column)(args, v, columns) - SCOPED(column)(args, 0, columns);
+                RESULT(put)(args, sums[r][v], batch, m + r, n, skip);
+            }
         }
         return;
     }
