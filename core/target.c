@@ -10,11 +10,11 @@ const char *const kg_backend_names[] = {"cpu", "hip", "cuda", NULL};
 
 typedef struct {
     const char *key;
-    size_t offset, size;
+    size_t offset;
 } field;
 
 #define FIELD(name) \
-    { #name, offsetof(kg_target, name), sizeof(((kg_target *)0)->name) }
+    { #name, offsetof(kg_target, name) }
 
 static const field texts[] = {FIELD(arch), FIELD(features), FIELD(product), FIELD(uuid)};
 static const field integers[] = {FIELD(runtime_version),  FIELD(units),     FIELD(clock_mhz),
@@ -50,10 +50,6 @@ static const void *field_in(const kg_target *target, const field *place) {
     return (const char *)target + place->offset;
 }
 
-static void *writable_field_in(kg_target *target, const field *place) {
-    return (char *)target + place->offset;
-}
-
 cJSON *kg_target_to_json(const kg_target *target) {
     cJSON *json = cJSON_CreateObject();
     bool complete = kg_json_add_string(json, "backend", kg_backend_names[target->backend]) &&
@@ -66,23 +62,4 @@ cJSON *kg_target_to_json(const kg_target *target) {
     for (int i = 0; complete && i < KG_COUNT(triples); i++)
         complete = kg_json_add_integers(json, triples[i].key, field_in(target, &triples[i]), 3);
     return kg_json_keep_if(json, complete);
-}
-
-kgen_status kg_target_from_json(const cJSON *json, kg_target *target) {
-    memset(target, 0, sizeof *target);
-    int backend = 0;
-    KG_TRY(kg_json_require(json, (const char *[]){"backend", "arch", NULL}));
-    KG_TRY(kg_json_choice(json, "backend", kg_backend_names, &backend));
-    target->backend = backend;
-    KG_TRY(kg_json_bool(json, "simulated", &target->simulated));
-    for (int i = 0; i < KG_COUNT(texts); i++)
-        KG_TRY(
-            kg_json_text(json, texts[i].key, writable_field_in(target, &texts[i]), texts[i].size));
-    for (int i = 0; i < KG_COUNT(integers); i++)
-        KG_TRY(kg_json_integer(json, integers[i].key, 0, INT64_MAX,
-                               writable_field_in(target, &integers[i])));
-    for (int i = 0; i < KG_COUNT(triples); i++)
-        KG_TRY(kg_json_fixed_integers(json, triples[i].key, 0, INT64_MAX, 3,
-                                      writable_field_in(target, &triples[i])));
-    return KGEN_OK;
 }

@@ -43,7 +43,6 @@ int kg_target_code_object_version(const kg_target *target);
 int64_t kg_target_oldest_runtime(const kg_target *target);
 
 cJSON *kg_target_to_json(const kg_target *target);
-kgen_status kg_target_from_json(const cJSON *json, kg_target *target);
 
 /* What a pointer must be aligned to. A CPU reads an element from any address, and weights that are
  * mapped from a file may lie at any. */

@@ -50,9 +50,6 @@ kgen_status kg_connection_open(const char *path, double deadline, kg_connection 
 /* Sends nothing, so a forked child may close its copy. */
 void kg_connection_close(kg_connection *connection);
 
-/* For poll. Lines may be buffered already, so drain kg_connection_listen first. */
-int kg_connection_descriptor(const kg_connection *connection);
-
 /* Called for each notification that arrives during the calls below. */
 typedef void (*kg_notification_handler)(const char *method, const cJSON *params, void *context);
 void kg_connection_on_notification(kg_connection *connection, kg_notification_handler handler,

@@ -87,10 +87,6 @@ void kg_connection_close(kg_connection *connection) {
     free(connection);
 }
 
-int kg_connection_descriptor(const kg_connection *connection) {
-    return connection->fd;
-}
-
 void kg_connection_on_notification(kg_connection *connection, kg_notification_handler handler,
                                    void *context) {
     connection->handler = handler;

@@ -116,11 +116,9 @@ typedef struct {
 
 static kgen_status put_generic(kg_db *db, const void *argument) {
     const generic *putting = argument;
-    kg_hash hash = {""};
-    KG_TRY(putting->code ? kg_db_store_code(db, putting->code, &hash) : KGEN_OK);
-    return kg_sql_run(db,
-                      putting->code ? "INSERT OR REPLACE INTO generics VALUES (?1, ?4, ?3, ?2)"
-                                    : "UPDATE generics SET config = ?2 WHERE family = ?1",
+    kg_hash hash;
+    KG_TRY(kg_db_store_code(db, putting->code, &hash));
+    return kg_sql_run(db, "INSERT OR REPLACE INTO generics VALUES (?1, ?4, ?3, ?2)",
                       KG_VALUES(KG_TEXT(putting->family->hex), KG_TEXT(putting->config),
                                 KG_TEXT(putting->kind), KG_TEXT(hash.hex)));
 }

@@ -99,7 +99,7 @@ kgen_status kg_db_each_recent_trial(kg_db *db, const char *device, int limit,
  * Get fails with KGEN_NOT_FOUND where there is none. */
 kgen_status kg_db_get_generic(kg_db *db, const kg_hash *family, kg_hash *code);
 
-/* `kind` groups families. With a NULL `code`, only the config of a stored family changes. */
+/* `kind` groups families. A stored family is replaced. */
 kgen_status kg_db_put_generic(kg_db *db, const kg_hash *family, const char *kind,
                               const char *config, const kg_bytes *code);
 

@@ -38,6 +38,7 @@ kgen_status kg_contest_fail(kg_contest *c, kg_entry *entry, kgen_status status) 
     c->job.tuner->counters.failures++;
     free(entry->failure);
     entry->failure = strndup(c->last_cause, 300);
+    entry->is_wrong = status == KGEN_WRONG_RESULT;
     entry->timing = (kg_timing){0};
     entry->verified = false;
     find_best(c);

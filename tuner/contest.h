@@ -15,6 +15,7 @@ typedef struct {
     bool repeat;      /* the same code and plan as an earlier entry */
     kg_timing timing; /* all 0 until timed, and after a failure */
     char *failure;
+    bool is_wrong; /* any other failure may be the machine's fault */
 } kg_entry;
 
 typedef struct {

@@ -9,13 +9,13 @@
 #include <string.h>
 #include <uthash.h>
 
-/* Every lookup weighs all of a family's kernels, so tuned winners stop joining a large one. */
-enum { MOST_WITH_WINNERS = 24, MOST_LISTED = 96, MOST_NOTES = 128, SHELF_SIZE = 512 };
+/* Every lookup weighs all of a family's kernels, so a large one takes only those it needs. */
+enum { MOST_WITH_EXTRAS = 24, MOST_LISTED = 96, MOST_NOTES = 128, SHELF_SIZE = 512 };
 
 /* What earlier lookups worked out about a stored kernel. Parsing its listing and hashing its source
  * again would double the time of each. */
 typedef struct kg_generic_note {
-    kg_hash identity, code;
+    kg_hash key, identity, code; /* of the listing, of its source, and of what that built */
     char *config;
     bool readable, has_won;
     kg_tiling tiling;
@@ -88,21 +88,24 @@ static kgen_status read_listing(note *n, const char *config) {
     n->readable = json && kg_tiling_from_json(json, &n->tiling) == KGEN_OK &&
                   kg_json_integers(json, "won_at", 0, KG_MAX_ELEMENTS, KG_OUTLINE_SIZES,
                                    n->won_at.sizes, &count) == KGEN_OK;
+    n->identity = n->key;
+    n->readable = n->readable &&
+                  kg_json_text(json, "shares", n->identity.hex, sizeof n->identity.hex) == KGEN_OK;
     n->has_won = count == KG_OUTLINE_SIZES;
     cJSON_Delete(json);
     return n->config ? KGEN_OK : kg_fail_memory();
 }
 
-static kgen_status weigh(const kg_hash *identity, const kg_hash *code, const char *config,
+static kgen_status weigh(const kg_hash *key, const kg_hash *code, const char *config,
                          void *context) {
     shortlist *list = context;
     note *n;
-    HASH_FIND_STR(list->tuner->notes, identity->hex, n);
+    HASH_FIND_STR(list->tuner->notes, key->hex, n);
     if (!n) {
         if (!(n = calloc(1, sizeof *n)))
             return kg_fail_memory();
-        n->identity = *identity;
-        HASH_ADD_STR(list->tuner->notes, identity.hex, n);
+        n->key = *key;
+        HASH_ADD_STR(list->tuner->notes, key.hex, n);
     }
     n->code = *code;
     KG_TRY(read_listing(n, config));
@@ -194,17 +197,38 @@ static kgen_status build_and_verify(kg_job *job, const kg_task *task, const kg_t
     return KGEN_OK;
 }
 
-/* A NULL `code` changes only the listing. */
+/* A source's first tiling is listed under the source's identity. One that `shares` that source
+ * differs in launch arguments alone, such as its blocks, and is listed beside it. */
 static kgen_status shelve(const kg_tuner *tuner, const kg_task *task, const kg_tiling *tiling,
-                          bool won, const kg_hash *identity, const kg_bytes *code) {
+                          bool won, const kg_hash *identity, bool shares, const kg_bytes *code) {
     cJSON *json = kg_tiling_to_json(tiling);
     kg_outline outline = kg_outline_of(task);
     bool complete = !won || kg_json_add_integers(json, "won_at", outline.sizes, KG_OUTLINE_SIZES);
+    complete = complete && (!shares || kg_json_add_string(json, "shares", identity->hex));
     char *config, shelf[SHELF_SIZE];
     KG_TRY(kg_json_finish(kg_json_keep_if(json, complete), &config));
     shelf_of(tuner, task, shelf);
-    kgen_status status = kg_db_put_generic(tuner->db, identity, shelf, config, code);
+    kg_hash key = shares ? kg_hash_of(config, strlen(config)) : *identity;
+    kgen_status status = kg_db_put_generic(tuner->db, &key, shelf, config, code);
     free(config);
+    return status;
+}
+
+static kgen_status check_room(kg_tuner *tuner, const kg_task *task) {
+    shortlist list;
+    KG_TRY(make_shortlist(tuner, task, &list));
+    return list.count < MOST_WITH_EXTRAS ? KGEN_OK
+                                         : kg_fail(KGEN_LIMIT, "the family has enough kernels");
+}
+
+static kgen_status share(kg_tuner *tuner, const kg_task *task, const kg_tiling *tiling, bool won,
+                         const kg_hash *identity, const kg_plan *plan) {
+    if (check_room(tuner, task) != KGEN_OK)
+        return KGEN_OK;
+    kg_bytes code;
+    KG_TRY(kg_db_get_code(tuner->db, &plan->code, &code));
+    kgen_status status = shelve(tuner, task, tiling, won, identity, true, &code);
+    free(code.data);
     return status;
 }
 
@@ -213,22 +237,16 @@ kgen_status kg_generic_add(kg_job *job, const kg_task *task, const kg_tiling *ti
     kg_tuner *tuner = job->tuner;
     kg_hash identity;
     kgen_status status = find_built(tuner, task, tiling, &identity, plan);
-    if (status == KGEN_OK && won)
-        return shelve(tuner, task, tiling, won, &identity, NULL);
     if (status != KGEN_NOT_FOUND)
-        return status;
-    if (won) {
-        shortlist list;
-        KG_TRY(make_shortlist(tuner, task, &list));
-        if (list.count >= MOST_WITH_WINNERS)
-            return kg_fail(KGEN_LIMIT, "the family has enough kernels");
-    }
+        return status == KGEN_OK ? share(tuner, task, tiling, won, &identity, plan) : status;
+    if (won)
+        KG_TRY(check_room(tuner, task));
 
     kg_edge *edges = calloc(KG_MAX_EDGES, sizeof *edges);
     kg_build build = {0};
     status = edges ? build_and_verify(job, task, tiling, edges, &build) : kg_fail_memory();
     if (status == KGEN_OK)
-        status = shelve(tuner, task, tiling, won, &identity, &build.code);
+        status = shelve(tuner, task, tiling, won, &identity, false, &build.code);
     plan->code = build.plan.code;
     kg_build_free(&build);
     free(edges);

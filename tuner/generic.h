@@ -21,8 +21,8 @@ kgen_status kg_generic_choose(kg_tuner *tuner, const kg_task *task, kg_tiling *t
 /* Frees what the tuner has kept to make choosing quick. */
 void kg_generic_forget(kg_tuner *tuner);
 
-/* Compiles, verifies and stores a tiling, unless it is built. With `won`, it is marked as the tuned
- * winner at the task's sizes. */
+/* Lists a tiling, after compiling and verifying its source unless that is built. With `won`, it is
+ * marked as the tuned winner at the task's sizes. */
 kgen_status kg_generic_add(kg_job *job, const kg_task *task, const kg_tiling *tiling, bool won,
                            kg_plan *plan);
 

@@ -211,6 +211,13 @@ static kgen_status set_limits(tuning *t) {
     return KGEN_OK;
 }
 
+/* A killed compiler or a stall must not cost a result that is verified and can be served. */
+static bool incumbent_missed_the_race(const tuning *t) {
+    const kg_entry *incumbent = t->contest.incumbent;
+    return incumbent && incumbent->timing.time_us == 0 && !incumbent->is_wrong &&
+           kg_tuner_can_serve(t->contest.job.tuner, t->stored);
+}
+
 static kgen_status compete(tuning *t, bool searches, kg_winner **winner) {
     kg_contest *c = &t->contest;
     kg_db *db = c->job.tuner->db;
@@ -233,8 +240,10 @@ static kgen_status compete(tuning *t, bool searches, kg_winner **winner) {
     if (status == KGEN_CANCELLED && kg_contest_store_trials(c) != KGEN_OK)
         return kg_fail(KGEN_CANCELLED, "tuning was cancelled");
     KG_TRY(status);
-    facts.first_us = facts.time_us * gain_of(t, best);
     KG_TRY(kg_contest_store_trials(c));
+    if (incumbent_missed_the_race(t))
+        return kg_winner_copy(t->stored, winner);
+    facts.first_us = facts.time_us * gain_of(t, best);
     KG_TRY(kg_job_winner(&c->job, &best->build.tiling, &best->build.plan, &best->build.code, facts,
                          winner));
     /* Rivals that are left unsettled are only raced again. */

@@ -97,6 +97,10 @@ int kg_product_group(kg_product product) {
     return product == KG_BYTE_QUADS ? 4 : product >= KG_INT_PAIRS ? 2 : 1;
 }
 
+int64_t kg_odd_lines(int64_t words) {
+    return kg_round_up(words, KG_LINE_BYTES / 4) | KG_LINE_BYTES / 4;
+}
+
 int64_t kg_even_block(int64_t length, int64_t wanted, int64_t unit) {
     return kg_round_up(kg_ceil_div(length, kg_ceil_div(length, kg_round_up(wanted, unit))), unit);
 }

@@ -4,6 +4,8 @@
 
 #include "kernels/cpu/isa.h"
 
+enum { KG_LINE_BYTES = 64 };
+
 /* How one view moves along one index, with neighbouring axes merged where that view allows. */
 typedef struct {
     int axes;
@@ -55,6 +57,10 @@ typedef enum { KG_FLOATS, KG_INTEGERS, KG_INT_PAIRS, KG_BYTE_QUADS, KG_BF16_PAIR
 
 /* How many values of k share a 32-bit word. */
 int kg_product_group(kg_product product);
+
+/* Rounds words up to an odd number of lines: rows so far apart keep out of each other's cache sets.
+ */
+int64_t kg_odd_lines(int64_t words);
 
 /* The least multiple of `unit` that covers `length` in as few blocks as `wanted` does. */
 int64_t kg_even_block(int64_t length, int64_t wanted, int64_t unit);

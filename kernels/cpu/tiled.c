@@ -6,7 +6,7 @@
 
 extern const char kg_template_cpu_tile[], kg_template_cpu_tail[], kg_template_cpu_blocks[];
 
-enum { LARGEST_BLOCK = 1 << 24, LINE_BYTES = 64, STRIP_ROWS = 48 };
+enum { LARGEST_BLOCK = 1 << 24, STRIP_ROWS = 48 };
 
 static const kg_parameter parameters[TILED_PARAMETERS] = {
     [TILED_SWAP] = {"swap", 0, 1, 0},
@@ -104,6 +104,8 @@ static void take_tail(const kg_task *task, kg_cpu_tiled *tiled) {
     if (!tiled->pack_a && (tiled->indirect || shape->a.k.step != 1))
         return;
     tiled->tail = kg_cpu_tiled_tail(task, shape, tiled->product, tiled->lanes);
+    if (!tiled->tail)
+        return;
     tiled->tail_at = shape->n - tiled->tail;
     for (tiled->fold = tiled->lanes; tiled->fold * tiled->tail > tiled->lanes;)
         tiled->fold /= 2;
@@ -160,11 +162,9 @@ typedef struct {
 } scratch;
 
 static scratch scratch_of(const kg_cpu_tiled *tiled) {
-    enum { LINE_WORDS = LINE_BYTES / 4 };
-    /* Packing writes whole squares. An odd number of lines keeps rows out of each other's sets. */
+    /* Packing writes whole squares. */
     int64_t words = kg_round_up(kg_ceil_div(tiled->block_k, tiled->group), tiled->lanes);
-    scratch at = {.a_pitch = kg_round_up(words, LINE_WORDS) | LINE_WORDS,
-                  .b_pitch = (words + 1) * tiled->columns};
+    scratch at = {.a_pitch = kg_odd_lines(words), .b_pitch = (words + 1) * tiled->columns};
     int64_t a_tiles = (tiled->keep_a ? tiled->block_m : tiled->strip_rows) / tiled->rows;
     int64_t a_bytes = 0, b_bytes = 0;
     if (tiled->pack_a) {
@@ -176,14 +176,14 @@ static scratch scratch_of(const kg_cpu_tiled *tiled) {
     }
     if (tiled->pack_b)
         b_bytes = 4 * at.b_pitch * (tiled->keep_a ? 1 : tiled->block_n / tiled->columns);
-    at.a = kg_round_up(4 * tiled->segment, LINE_BYTES);
-    at.edges = at.a + kg_round_up(a_bytes, LINE_BYTES);
+    at.a = kg_round_up(4 * tiled->segment, KG_LINE_BYTES);
+    at.edges = at.a + kg_round_up(a_bytes, KG_LINE_BYTES);
     bool has_edges = tiled->indirect && kg_edge_piece(&tiled->shape.a);
     at.b = at.edges +
-           (has_edges ? kg_round_up(4 * a_tiles * tiled->rows * tiled->block_k, LINE_BYTES) : 0);
-    at.sums = at.b + kg_round_up(b_bytes, LINE_BYTES);
+           (has_edges ? kg_round_up(4 * a_tiles * tiled->rows * tiled->block_k, KG_LINE_BYTES) : 0);
+    at.sums = at.b + kg_round_up(b_bytes, KG_LINE_BYTES);
     int64_t sums_bytes = tiled->k_blocks > 1 ? 4 * tiled->block_m * tiled->block_n : 0;
-    at.tail = at.sums + kg_round_up(sums_bytes, LINE_BYTES);
+    at.tail = at.sums + kg_round_up(sums_bytes, KG_LINE_BYTES);
     at.tail_sums = at.tail + (tiled->tail ? 4 * at.b_pitch : 0);
     int64_t tail_sums_bytes = tiled->tail && sums_bytes ? 4 * tiled->block_m * tiled->lanes : 0;
     at.bytes = kg_round_up(at.tail_sums + tail_sums_bytes, KG_WORKSPACE_ALIGN);

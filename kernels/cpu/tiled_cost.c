@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { LINE_BYTES = 64, PAGE_BYTES = 4096 };
+enum { PAGE_BYTES = 4096 };
 
 static double shuffle_cycles(const kg_cpu_tiled *tiled, bool transposes) {
     return (transposes ? 1.0 + tiled->lanes / 8.0 : 0) + (tiled->group > 1 ? 1.0 : 0);
@@ -107,7 +107,7 @@ static double reuse_cycles(const kg_task *task, const kg_cpu_tiled *tiled, const
     double a_tile = rows * depth * word, a_block = cache_use(block_m, depth * word, a_stride);
     double a_bytes = rows * word;
     if (!tiled->pack_a && llabs(a->k.step) > 1) {
-        a_bytes = fmin(a_bytes * (double)llabs(a->k.step), a_bytes + 2 * LINE_BYTES);
+        a_bytes = fmin(a_bytes * (double)llabs(a->k.step), a_bytes + 2 * KG_LINE_BYTES);
         a_tile = cache_use(depth, a_bytes, 4 * a->k.step);
         a_block = fmax(a_tile, a_block);
     }
@@ -125,9 +125,9 @@ static double reuse_cycles(const kg_task *task, const kg_cpu_tiled *tiled, const
                   (1.5 + 256 / fmax(depth, 128));
     if (b_reach > first && work->m > rows)
         cycles += kg_cpu_memory_cycles(&task->target, columns * b_size, 1.5 * b_reach) *
-                  (llabs(b_stride) > 8 * LINE_BYTES ? 2 : 0.5);
+                  (llabs(b_stride) > 8 * KG_LINE_BYTES ? 2 : 0.5);
     /* More rows than a cache set has ways evict each other before a line is used up. */
-    if (cache_use(rows, LINE_BYTES, a_stride) > first)
+    if (cache_use(rows, KG_LINE_BYTES, a_stride) > first)
         cycles += 2 * rows;
     return cycles * work->tiles * work->k;
 }
@@ -181,7 +181,7 @@ static void add_operand(const kg_task *task, const kg_cpu_tiled *tiled, const in
     }
     if (values[is_a ? TILED_FETCH_A : TILED_FETCH_B] && kg_fetch_of(side) != KG_NO_FETCH) {
         hidden = fmax(hidden, other_tiles > 4 ? 0.8 : 0);
-        cycles->exposed += count * kg_dtype_size(side->dtype) / LINE_BYTES / 2;
+        cycles->exposed += count * kg_dtype_size(side->dtype) / KG_LINE_BYTES / 2;
     }
     if (!is_a && !packed && values[TILED_PREFETCH])
         reading *= work->m > 2 ? 0.95 : 1.05;

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LINE_BYTES = 64, MAX_TILES = 8 * KG_MAX_ROWS, WHOLE = 1 << 24 };
+enum { MAX_TILES = 8 * KG_MAX_ROWS, WHOLE = 1 << 24 };
 
 typedef struct {
     const kg_task *task;

@@ -13,7 +13,7 @@ extern const char kg_template_cpu_winograd[], kg_template_cpu_winograd_transform
 enum { ROWS, VECTORS, BLOCK_M, BLOCK_K, SHARE_FILTER, PARTS, SPLIT_M, SPLIT_N, PARAMETERS };
 
 /* With fewer channels the transforms cost more than they save, and round more than the sum. */
-enum { FEWEST_CHANNELS = 16, POINTS = 16, LINE_WORDS = 16 };
+enum { FEWEST_CHANNELS = 16, POINTS = 16 };
 
 /* What the transforms stage at a time: pixels of a row, and channels. */
 enum { STAGED_PIXELS = 32, STAGED_CHANNELS = 32 };
@@ -32,14 +32,10 @@ typedef struct {
     kg_split split;
     int lanes;
     int64_t columns, block_m, block_k;
-    /* In words. An odd number of lines keeps the points out of each other's cache sets. */
+    /* In words. */
     int64_t input_pitch, input_point, filter_point, sums_point;
     int64_t filter_words, scratch_words;
 } design;
-
-static int64_t odd_lines(int64_t words) {
-    return kg_round_up(words, LINE_WORDS) | LINE_WORDS;
-}
 
 static void design_of(const kg_task *task, const int32_t values[], design *d) {
     const kg_patches *p = &d->patches;
@@ -54,10 +50,10 @@ static void design_of(const kg_task *task, const int32_t values[], design *d) {
                     (int64_t[]){1, values[ROWS], d->columns, 1});
     d->block_m = kg_even_block(d->split.share[KG_M], values[BLOCK_M], values[ROWS]);
     d->block_k = kg_even_block(p->channels, values[BLOCK_K], d->lanes);
-    d->input_pitch = odd_lines(p->channels);
-    d->input_point = odd_lines(d->block_m * d->input_pitch);
-    d->filter_point = odd_lines(d->block_k * d->columns);
-    d->sums_point = odd_lines(d->block_m * d->columns);
+    d->input_pitch = kg_odd_lines(p->channels);
+    d->input_point = kg_odd_lines(d->block_m * d->input_pitch);
+    d->filter_point = kg_odd_lines(d->block_k * d->columns);
+    d->sums_point = kg_odd_lines(d->block_m * d->columns);
     d->filter_words = POINTS * d->filter_point;
     if (values[SHARE_FILTER])
         d->filter_words *=

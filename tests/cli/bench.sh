@@ -2,7 +2,8 @@
 # shellcheck shell=bash source=tests/cli/common.sh
 source "$(dirname "$0")/common.sh"
 
-exits 0 bench --device cpu --threads 2 --no-tune --json "$root/tests/cli/peers.jsonl"
+# A sanitizer's runtime would load the system's C++ library, which is too old for oneDNN.
+LD_LIBRARY_PATH=$tools/peers/lib exits 0 bench --device cpu --threads 2 --no-tune --json "$root/tests/cli/peers.jsonl"
 is 'length == 9 and all(.kgen_us > 0 and .faults == {}) and .[-1].limits_us.memcpy > 0'
 declare -A problems_of=([onednn]=9 [openblas]=5 [libxsmm]=3)
 for peer in "${!problems_of[@]}"; do

@@ -77,3 +77,10 @@ holds err 'unknown parameter "typo"'
 exits 0 kgen-tune prepare --device cpu - < <(gemm 8 16 8)
 exits 0 kgen-tune prepare --device cpu - < <(gemm 8 16 8)
 holds out 'after 0 compiles'
+
+# Sizes that share a source still get blocks of their own.
+pointwise() {
+    echo "{\"op\":\"conv\",\"dtype\":\"f32\",\"input\":[8,$1,28,28],\"filter\":[64,$1,1,1],\"layout\":\"nhwc\"}"
+}
+exits 0 kgen-tune prepare --device cpu --db blocks.db - < <(pointwise 16; pointwise 512)
+(($(sqlite3 blocks.db "SELECT max(config ->> 'block_k') FROM generics") > 16)) || fail "one block for all sizes"

@@ -73,7 +73,7 @@ static void code_is_bounded_and_tilings_are_kept(void **state) {
     kg_bytes code = {bytes, SIZE};
     kg_hash family = kg_hash_of("family", 6), generic;
     assert_ok(kg_db_put_generic(db, &family, "kind", "first", &code));
-    assert_ok(kg_db_put_generic(db, &family, "kind", "second", NULL));
+    assert_ok(kg_db_put_generic(db, &family, "kind", "second", &code));
     for (int m = 1; m <= WINNERS; m++) {
         sample made;
         sample_fill(&made, m, 16, "a", 1);

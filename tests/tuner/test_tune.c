@@ -95,6 +95,26 @@ static void an_incumbent_outlasts_its_twins(void **state) {
     assert_int_equal(parameter("twin"), twin);
 }
 
+static bool kill_first_compile(const kg_progress *progress, void *killed) {
+    (void)progress;
+    if (!*(bool *)killed && f.tuner->workers[1].pid)
+        *(bool *)killed = kill(f.tuner->workers[1].pid, SIGKILL) == 0;
+    return true;
+}
+
+static void an_incumbent_outlasts_a_killed_compiler(void **state) {
+    (void)state;
+    assert_ok(ask(kg_tuner_tune, gemm(5, 6, 7)));
+    kg_tuner_rest(f.tuner);
+    bool killed = false;
+    f.options.again = true;
+    f.options.watch = kill_first_compile;
+    f.options.context = &killed;
+    assert_ok(ask(kg_tuner_tune, gemm(5, 6, 7)));
+    assert_true(killed);
+    assert_int_equal(parameter("pace"), 3);
+}
+
 static void a_similar_problems_winner_is_a_lead(void **state) {
     (void)state;
     assert_ok(ask(kg_tuner_tune, gemm(5, 6, 7)));
@@ -245,6 +265,7 @@ int main(int argc, char **argv) {
         tuner_test(when_nothing_works_the_cause_is_named),
         tuner_test(a_tiny_budget_still_gives_a_winner),
         tuner_test(an_incumbent_outlasts_its_twins),
+        tuner_test(an_incumbent_outlasts_a_killed_compiler),
         tuner_test(a_similar_problems_winner_is_a_lead),
         tuner_test(a_cancelled_tuning_keeps_its_trials),
         tuner_test(background_tuning_is_modest),
