@@ -62,11 +62,15 @@ void kg_number_store(kg_dtype dtype, double value, void *element) {
 
 void kg_number_load_run(kg_dtype dtype, const void *first, int64_t step, int count,
                         float values[]) {
-    const uint16_t *halves = first;
+    /* On a CPU an element may lie at any address. */
+    typedef uint16_t any_half __attribute__((aligned(1)));
+    typedef int32_t any_integer __attribute__((aligned(1)));
+    typedef float any_float __attribute__((aligned(1)));
+    const any_half *halves = first;
     switch (dtype) {
     case KG_I32:
         for (int i = 0; i < count; i++)
-            values[i] = (float)((const int32_t *)first)[i * step];
+            values[i] = (float)((const any_integer *)first)[i * step];
         break;
     case KG_BF16:
         for (int i = 0; i < count; i++)
@@ -80,7 +84,7 @@ void kg_number_load_run(kg_dtype dtype, const void *first, int64_t step, int cou
         break;
     default:
         for (int i = 0; i < count; i++)
-            values[i] = ((const float *)first)[i * step];
+            values[i] = ((const any_float *)first)[i * step];
     }
 }
 
