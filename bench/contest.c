@@ -29,11 +29,11 @@ static const double out_of_reach = 2;      /* one this far behind, and slow, nee
 typedef struct {
     const kg_peer *peer; /* NULL for kgen */
     int position;        /* in the field */
+    int turns;
     kg_attempt attempt;
     const kg_executable *executable;
     void *workspace;
     double best_us, last_us;
-    int turns;
     double turns_us[KG_MAX_ROUNDS];
 } entrant;
 

@@ -105,6 +105,7 @@ static bool make_room(int64_t uses) {
 static bool enqueue(kg_job *job, int64_t claim) {
     if (queue.active_count == MAX_ACTIVE && !make_room(claim))
         return false;
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): as in retire
     DL_DELETE(queue.lingering, job);
     DL_APPEND(queue.active, job);
     queue.lingering_count--;

@@ -41,7 +41,8 @@ static double as_type(kg_dtype dtype, double value) {
 static double load(const run *r, kg_operand operand, const int64_t at[]) {
     const char *address = element(r, operand, at);
     kg_dtype dtype = r->tensors[operand].dtype;
-    double value = dtype == KG_F32 ? *(const float *)address : kg_number_load(dtype, address);
+    typedef float any_float __attribute__((aligned(1)));
+    double value = dtype == KG_F32 ? *(const any_float *)address : kg_number_load(dtype, address);
     return r->self->fault == SHORT_INPUTS ? as_type(KG_F16, value) : value;
 }
 

@@ -20,7 +20,7 @@ def _define(schema: str, real: Any, fake: Any) -> Any:
 
 
 def _matmul(
-    a: Tensor, b: Tensor, c: Tensor | None, activation: str, alpha: float, beta: float, wait: bool
+    a: Tensor, b: Tensor, c: Tensor | None, activation: Any, alpha: float, beta: float, wait: bool
 ) -> Tensor:
     if beta == 1:  # the cheaper way in, for the usual vector
         return kgen.matmul(a, b, c, activation, alpha=alpha, wait=wait)
@@ -102,7 +102,7 @@ def _define_conv(head: str, real: Any, shape: Any) -> Any:
 
 
 def _conv(
-    settings: Settings, input: Tensor, weight: Tensor, bias: Tensor | None, activation: str
+    settings: Settings, input: Tensor, weight: Tensor, bias: Tensor | None, activation: Any
 ) -> Tensor:
     if not settings.transposed:
         return kgen.conv(input, weight, bias, activation, **settings.keywords())
