@@ -139,7 +139,7 @@ static int try_variants(const contest *all, const kg_peer *peer, int position,
     int count = 0;
     for (int variant = 0; variant < kg_min(peer->variants, MAX_VARIANTS); variant++) {
         entrant *self = &variants[count];
-        *self = (entrant){peer, position, all->entrants[0].attempt, .best_us = INFINITY};
+        *self = (entrant){peer, position, .attempt = all->entrants[0].attempt, .best_us = INFINITY};
         self->attempt.variant = variant;
         kgen_status status = try_variant(all, self);
         if (status != KGEN_OK && status != KGEN_UNSUPPORTED)

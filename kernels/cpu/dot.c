@@ -118,7 +118,8 @@ static void propose(const kg_task *task, kg_proposals *proposals) {
     if (shape.m > shape.n)
         shape = kg_shape_of(task->contractions, true);
     if (task->generic) {
-        propose_tile(task, &shape, shape.m == 1 ? 1 : 4, shape.m == 1 ? 4 : 2, proposals);
+        bool is_wide = shape.m == 1 || kg_cpu_isa_of(&task->target)->registers >= 32;
+        propose_tile(task, &shape, shape.m == 1 ? 1 : 4, is_wide ? 4 : 2, proposals);
         return;
     }
     kg_choices rows = {0};

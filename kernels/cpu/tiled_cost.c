@@ -147,7 +147,11 @@ static double read_cycles(const kg_task *task, const kg_cpu_tiled *tiled, const 
     /* The hardware prefetches only a few streams, and only long ones. */
     if ((double)llabs(side->k.step) <= 4 * length)
         return cycles;
-    return cycles * fmin(1 + fmax(depth - 8, 0) / 40, 1.8 + 128 / (length * size));
+    /* Several lines of each row at once keep memory as busy as a stream does. */
+    double scattered = length * size > 2 * KG_LINE_BYTES && tiled->lanes > 8 && !tiled->pack_b
+                           ? 1
+                           : 1.8 + 128 / (length * size);
+    return cycles * fmin(1 + fmax(depth - 8, 0) / 40, scattered);
 }
 
 typedef struct {

@@ -82,10 +82,10 @@ static kg_choices list_depths(const search *s) {
     bool few = s->task->generic || s->is_second_choice;
     kg_choices depths = {0};
     if (!values[TILED_PACK_B] && values[TILED_KEEP_A] && is_skinny(s) && !is_small(s)) {
-        for (int64_t depth = s->shape.m <= 2 && !few ? 4 : 8; depth <= (few ? 8 : 32); depth *= 2)
-            kg_choices_add(&depths, kg_min(depth, k));
         if (few)
-            return depths;
+            return KG_CHOICES((int32_t)kg_min(values[TILED_LANES] > 8 ? 64 : 8, k));
+        for (int64_t depth = s->shape.m <= 2 ? 4 : 8; depth <= 64; depth *= 2)
+            kg_choices_add(&depths, kg_min(depth, k));
     }
     int64_t usual = group * (values[TILED_KEEP_A] ? kg_max(panel, 192) : 256);
     for (int64_t depth = usual; depth <= (s->is_second_choice ? usual : 4 * usual); depth *= 2)

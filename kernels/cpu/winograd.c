@@ -65,7 +65,7 @@ static void design_of(const kg_task *task, const int32_t values[], design *d) {
 static bool applies(const kg_task *task) {
     const kg_problem *problem = &task->problem;
     kg_dtype dtype = problem->tensors[KG_A].dtype;
-    return task->target.backend == KG_CPU && !task->generic && kg_has_patches(problem) &&
+    return task->target.backend == KG_CPU && kg_has_patches(problem) &&
            (dtype == KG_F32 || dtype == KG_F16 || dtype == KG_BF16) &&
            kg_min(problem->tensors[KG_A].shape[1], problem->tensors[KG_OUT].shape[1]) >=
                FEWEST_CHANNELS * problem->conv.groups;
@@ -137,8 +137,12 @@ static void propose(const kg_task *task, kg_proposals *proposals) {
     design d;
     design_of(task, values, &d);
     for (int32_t vectors = 1; vectors <= kg_min(kg_ceil_div(d.products.n, d.lanes), 4); vectors++) {
-        int32_t most = (int32_t)kg_min((isa->registers - vectors - 1) / vectors, KG_MAX_ROWS);
+        /* A generic kernel needs a register for each row's address. */
+        int32_t most = (int32_t)kg_min((isa->registers - vectors - 1) / vectors,
+                                       task->generic ? 8 : KG_MAX_ROWS);
         for (int32_t rows = most; rows >= most / 2; rows--) {
+            if (task->generic && (rows < most || (vectors % 2 && d.products.n > d.lanes)))
+                continue;
             /* A lower tile is for fewer padded patches. */
             int64_t padded = kg_round_up(d.products.m, rows);
             if (rows < most && 50 * padded > 49 * kg_round_up(d.products.m, most))
@@ -173,11 +177,11 @@ static int emit_packer(kg_source *source, const design *d, bool is_input) {
 static void define_geometry(kg_source *source, const kg_task *task, const kg_patches *p) {
     kg_source_define(source, task->problem.conv.direction != KG_FORWARD, "TURNED");
     kg_source_define(source, p->taps_outermost, "TAPS_OUTERMOST");
-    kg_source_define(source, p->groups, "GROUPS");
-    kg_source_define(source, p->height, "HEIGHT");
-    kg_source_define(source, p->width, "WIDTH");
-    kg_source_define(source, p->patch_rows, "PATCH_ROWS");
-    kg_source_define(source, p->patch_columns, "PATCH_COLUMNS");
+    kg_source_size(source, p->groups, "GROUPS");
+    kg_source_size(source, p->height, "HEIGHT");
+    kg_source_size(source, p->width, "WIDTH");
+    kg_source_size(source, p->patch_rows, "PATCH_ROWS");
+    kg_source_size(source, p->patch_columns, "PATCH_COLUMNS");
     kg_source_define(source, STAGED_PIXELS, "STAGED_PIXELS");
     kg_source_define(source, STAGED_CHANNELS, "STAGED_CHANNELS");
 }
@@ -186,18 +190,18 @@ static void define_blocks(kg_source *source, const design *d, const int32_t valu
     kg_source_define(source, values[ROWS], "ROWS");
     kg_source_define(source, values[VECTORS], "VECTORS");
     kg_source_define(source, values[SHARE_FILTER], "SHARE_FILTER");
-    kg_source_define(source, d->block_m, "BLOCK_M");
-    kg_source_define(source, d->block_k, "BLOCK_K");
-    kg_source_define(source, d->input_pitch, "INPUT_PITCH");
-    kg_source_define(source, d->input_point, "INPUT_POINT");
-    kg_source_define(source, d->filter_point, "FILTER_POINT");
-    kg_source_define(source, d->sums_point, "SUMS_POINT");
-    kg_source_define(source, d->scratch_words, "SCRATCH_WORDS");
-    kg_source_define(source, kg_source_workspace(source, 4 * d->split.parts * d->scratch_words),
-                     "SCRATCH");
-    kg_source_define(source,
-                     kg_source_workspace(source, values[SHARE_FILTER] ? 4 * d->filter_words : 0),
-                     "SHARED_FILTER");
+    kg_source_size(source, d->block_m, "BLOCK_M");
+    kg_source_size(source, d->block_k, "BLOCK_K");
+    kg_source_size(source, d->input_pitch, "INPUT_PITCH");
+    kg_source_size(source, d->input_point, "INPUT_POINT");
+    kg_source_size(source, d->filter_point, "FILTER_POINT");
+    kg_source_size(source, d->sums_point, "SUMS_POINT");
+    kg_source_size(source, d->scratch_words, "SCRATCH_WORDS");
+    kg_source_size(source, kg_source_workspace(source, 4 * d->split.parts * d->scratch_words),
+                   "SCRATCH");
+    kg_source_size(source,
+                   kg_source_workspace(source, values[SHARE_FILTER] ? 4 * d->filter_words : 0),
+                   "SHARED_FILTER");
 }
 
 static void generate(const kg_task *task, const int32_t values[], kg_source *source) {

@@ -130,7 +130,6 @@ static void random_winograd_convolutions_are_right(void **state) {
             groups * filters, channels, groups, pads[0], pads[1], pads[2], pads[3],
             i % 2 ? "nhwc" : "nchw", kg_direction_names[i / 2 % 2], kg_activation_names[i % 5]);
         use_random_task(&problem, &seed);
-        task.generic = false;
         kg_tiling tiling = wild_tiling(&kg_cpu_winograd_solver, &seed);
         check_tiling(device, &task, &tiling);
     }

@@ -17,8 +17,8 @@ ENTRY void kgen_filter(ARGS, int part, int parts) {
 #endif
 
 /* One point of a block. Rows and columns past the end hold junk that nothing reads. */
-NOINLINE void multiply_point(const float *a, const vf32 *b, vf32 *to, kg_int rows, kg_int steps,
-                             int is_first, struct fetch *next) {
+NOINLINE void multiply_point(ARGS, const float *a, const vf32 *b, vf32 *to, kg_int rows,
+                             kg_int steps, int is_first, struct fetch *next) {
 #define EACH_SUM UNROLLED for (int r = 0; r < ROWS; r++) UNROLLED for (int v = 0; v < VECTORS; v++)
     ROLLED for (; rows > 0; rows -= ROWS, a += ROWS * INPUT_PITCH, to += ROWS * VECTORS) {
         vf32 sums[ROWS][VECTORS];
@@ -69,7 +69,7 @@ INLINE void SCOPED(run_job)(ARGS, struct job job, int part) {
                     transform_filter(args, job.batch, n, k, filter);
                 struct fetch next = plan_fetch(args, job.batch, n, k, filter);
                 ROLLED for (int point = 0; point < POINTS; point++) {
-                    multiply_point(input + point * INPUT_POINT + k,
+                    multiply_point(args, input + point * INPUT_POINT + k,
                                    (const vf32 *)(filter + point * FILTER_POINT),
                                    (vf32 *)(sums + point * SUMS_POINT), end - m,
                                    least(BLOCK_K, K_SIZE - k), k == 0, &next);

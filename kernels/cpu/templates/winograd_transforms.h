@@ -10,7 +10,7 @@ struct stretch {
     int count;
 };
 
-INLINE struct stretch stretch_at(kg_int patch, kg_int end, int most_patches) {
+INLINE struct stretch stretch_at(ARGS, kg_int patch, kg_int end, int most_patches) {
     kg_int row = KG_DIV(patch, PATCH_COLUMNS), column = KG_MOD(patch, PATCH_COLUMNS);
     return (struct stretch){KG_DIV(row, PATCH_ROWS), KG_MOD(row, PATCH_ROWS), column,
                             least(least(end - patch, PATCH_COLUMNS - column), most_patches)};
@@ -24,7 +24,7 @@ INLINE void input_points(vf32 a, vf32 b, vf32 c, vf32 d, float *to, kg_int strid
 }
 
 /* Neighbours share two columns, which are taken down the rows once. */
-INLINE void transform_patches(const float *staged, int count, float *to) {
+INLINE void transform_patches(ARGS, const float *staged, int count, float *to) {
     const int row = STAGED_PIXELS * STAGED_CHANNELS;
     vf32 down[4][4];
 #define TAKE_COLUMN(x)                                                                 \
@@ -56,13 +56,13 @@ NOINLINE void transform_input(ARGS, kg_int group, kg_int first, kg_int end, floa
     ROLLED for (kg_int k = 0; k < K_SIZE; k += STAGED_CHANNELS) {
         kg_int depth = least(STAGED_CHANNELS, K_SIZE - k);
         ROLLED for (kg_int patch = first; patch < end;) {
-            struct stretch s = stretch_at(patch, end, STAGED_PIXELS / 2 - 1);
+            struct stretch s = stretch_at(args, patch, end, STAGED_PIXELS / 2 - 1);
             kg_int pixel = (s.image * height + 2 * s.row) * width + 2 * s.column;
             ROLLED for (int y = 0; y < 4; y++) {
                 LEFT(pack)(args, group, pixel + y * width, 2 * s.count + 2, k, depth, staged[y][0]);
             }
             ROLLED for (int c = 0; c < depth; c += LANES) {
-                transform_patches(staged[0][0] + c, s.count,
+                transform_patches(args, staged[0][0] + c, s.count,
                                   points + (patch - first) * INPUT_PITCH + k + c);
             }
             patch += s.count;
@@ -136,7 +136,7 @@ NOINLINE void transform_output(ARGS, kg_int group, kg_int first, kg_int end, kg_
     ALIGNED vf32 pixels[2][STAGED_PIXELS];
     ROLLED for (int v = 0; v < VECTORS && n + v * LANES < N_SIZE; v++) {
         ROLLED for (kg_int patch = first; patch < end;) {
-            struct stretch s = stretch_at(patch, end, STAGED_PIXELS / 2);
+            struct stretch s = stretch_at(args, patch, end, STAGED_PIXELS / 2);
             const float *from = points + (patch - first) * COLUMNS + v * LANES;
             ROLLED for (int i = 0; i < s.count; i++, from += COLUMNS) {
                 vf32 across[2][4];
