@@ -23,8 +23,9 @@ enum {
 
 static const double turn_us = 3000;        /* the least that a timed turn lasts */
 static const double contest_seconds = 0.8; /* no round starts after this */
-static const double close_call = 1.2;      /* a peer's variant this near its best goes on too */
-static const double out_of_reach = 2;      /* one this far behind, and slow, needs no more turns */
+static const double settling_seconds = 0.01;
+static const double close_call = 1.2; /* a peer's variant this near its best goes on too */
+static const double out_of_reach = 2; /* one this far behind, and slow, needs no more turns */
 
 typedef struct {
     const kg_peer *peer; /* NULL for kgen */
@@ -99,9 +100,14 @@ static kgen_status take_turn(const contest *all, entrant *self, void *const oper
     KG_TRY(bind_operands(self, operands));
     if (isinf(self->best_us))
         KG_TRY(time_repeats(all, self, 1));
-    /* A short run is warmed up first; a long one warms itself. */
-    if (self->best_us < 3 * turn_us)
+    /* A short run is warmed up first; a long one warms itself. Threads that have slept may wake on
+     * one core, and the scheduler takes a few ticks to part them. */
+    double warm = kg_now() + (self->attempt.threads > 1 ? settling_seconds : 0);
+    while (self->best_us < 3 * turn_us) {
         KG_TRY(run(self, 1));
+        if (kg_now() >= warm)
+            break;
+    }
     return time_repeats(all, self, (int64_t)fmin(ceil(turn_us / self->best_us), MOST_REPEATS));
 }
 

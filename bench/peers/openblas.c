@@ -6,13 +6,14 @@
 #include <omp.h>
 #include <stdlib.h>
 
-enum { THREADED_CALLS, THREADED_BATCH, AS_GEMV, VARIANTS };
+/* SERIAL_PASSES is for where the passes' OpenMP threads would spin against OpenBLAS's own. */
+enum { THREADED_CALLS, THREADED_BATCH, AS_GEMV, SERIAL_PASSES, VARIANTS };
 
 typedef struct {
     kg_blas_matrix matrices[KG_OPERANDS];
     float *packed[KG_OPERANDS]; /* a matrix for each thread, where BLAS cannot take the strides */
     int64_t count;
-    int inner_threads;
+    int inner_threads, pass_threads;
 } call;
 
 static kgen_status open_blas(kg_attempt *attempt) {
@@ -27,7 +28,9 @@ static kgen_status open_blas(kg_attempt *attempt) {
     const kg_blas_matrix *out = &state->matrices[KG_OUT];
     state->count = kg_matrix_count(&problem->tensors[KG_OUT]);
     state->inner_threads = attempt->variant == THREADED_BATCH ? 1 : attempt->threads;
+    state->pass_threads = attempt->variant == SERIAL_PASSES ? 1 : state->inner_threads;
     if (!out->fits_blas || out->transposed ||
+        (attempt->variant == SERIAL_PASSES && attempt->threads == 1) ||
         (attempt->variant == THREADED_BATCH && (attempt->threads == 1 || state->count == 1)) ||
         (attempt->variant == AS_GEMV && (transposes || (out->rows > 1 && out->columns > 1))))
         return kg_decline();
@@ -62,7 +65,7 @@ static const float *readable(const kg_attempt *attempt, kg_operand which, int64_
         return operand(attempt, which, position);
     float *packed = state->packed[which] + omp_get_thread_num() * matrix->rows * matrix->columns;
     kg_pack_matrix(matrix, operand(attempt, which, position), packed, matrix->columns,
-                   state->inner_threads);
+                   state->pass_threads);
     matrix->transposed = false;
     matrix->leading = matrix->columns;
     return packed;
@@ -78,7 +81,7 @@ static void multiply(const kg_attempt *attempt, int64_t position) {
     int64_t m = a.rows, n = b.columns, k = a.columns, leading = state->matrices[KG_OUT].leading;
     if (problem->beta != 0)
         kg_pack_matrix(&state->matrices[KG_C], operand(attempt, KG_C, position), out, leading,
-                       state->inner_threads);
+                       state->pass_threads);
     if (attempt->variant != AS_GEMV)
         cblas_sgemm(CblasRowMajor, a.transposed ? CblasTrans : CblasNoTrans,
                     b.transposed ? CblasTrans : CblasNoTrans, m, n, k, problem->alpha, left,
@@ -90,7 +93,7 @@ static void multiply(const kg_attempt *attempt, int64_t position) {
         cblas_sgemv(a.transposed ? CblasColMajor : CblasRowMajor, CblasNoTrans, m, k,
                     problem->alpha, left, a.leading, right, b.leading, problem->beta, out, leading);
     kg_finish_rows(out, m, n, leading, attempt->operands[KG_BIAS], problem->activation,
-                   state->inner_threads);
+                   state->pass_threads);
 }
 
 static void run_one(const kg_attempt *attempt, int64_t position) {

@@ -179,6 +179,22 @@ INLINE vf32 load_where(const void *from, kg_int step, vi32 mask, int dtype) {
 INLINE void store_stepped(void *to, kg_int step, vf32 lanes, int first, int end, int dtype) {
     vi32 bits = {0};
     store(&bits, lanes, dtype);
+#if X86 == 512
+    /* The phases of a strided backward convolution interleave. */
+    if (IS_CONSTANT(step, 2) && SIZE_OF(dtype) == 4) {
+#define LOW_DOUBLED(l) (l / 2)
+#define HIGH_DOUBLED(l) (l / 2 + LANES / 2)
+#define STORE_MASKED(half, pick)       \
+    __asm__("vmovups %1, %0%{%2%}"     \
+            : "+m"(((vi32 *)to)[half]) \
+            : "v"(SHUFFLE(bits, bits, pick)), "Yk"((unsigned short)(mask >> half * LANES)))
+        unsigned long long mask =
+            0x55555555 & ((1ULL << 2 * most(end, 0)) - 1) & -(1ULL << 2 * first);
+        STORE_MASKED(0, LOW_DOUBLED);
+        STORE_MASKED(1, HIGH_DOUBLED);
+        return;
+    }
+#endif
     if (first == 0 && end == LANES) {
         UNROLLED for (int l = 0; l < LANES; l++) {
             __builtin_memcpy(AT(to, l * step, dtype), AT(&bits, l, dtype), SIZE_OF(dtype));
