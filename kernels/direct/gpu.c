@@ -2,6 +2,7 @@
 #include "core/util.h"
 #include "kernels/direct/gpu_design.h"
 #include "kernels/gpu/device.h"
+#include "kernels/gpu/intrinsic.h"
 #include "kernels/prelude.h"
 #include "kernels/solver.h"
 
@@ -113,6 +114,17 @@ static void propose(const kg_task *task, kg_proposals *proposals) {
             propose_width(task, widths.values[i], slide, proposals);
 }
 
+/* Neither cost model is fitted to timings. So where one matrix product has several rows and
+ * columns, matrix instructions are the first choice unless they look far slower; the search times
+ * both. */
+static double handicap(const kg_task *task) {
+    const kg_tensor *tensors = task->problem.tensors, *out = &tensors[KG_OUT];
+    bool has_rival = task->problem.op == KG_GEMM && out->rank == 2 &&
+                     kg_min(out->shape[0], out->shape[1]) > 1 &&
+                     kg_intrinsic_find(&task->target, tensors[KG_A].dtype, tensors[KG_B].dtype, 16);
+    return has_rival ? 1.5 : 1;
+}
+
 static double estimate(const kg_task *task, const int32_t values[]) {
     double microseconds = 0;
     for (int i = 0; i < task->contraction_count; i++) {
@@ -120,7 +132,7 @@ static double estimate(const kg_task *task, const int32_t values[]) {
         kg_direct_design_of(task, i, values, &d);
         microseconds += kg_direct_microseconds(task, &d, values);
     }
-    return microseconds;
+    return microseconds * handicap(task);
 }
 
 static bool is_wide(const kg_task *task, const int32_t values[]) {

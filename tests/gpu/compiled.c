@@ -82,8 +82,13 @@ static void sdxl_runs_on_matrix_cores_without_spills(void **state) {
     reference_path("workloads/rocmlir_sdxl_gemm.txt", path);
     kg_workload workload = {0};
     assert_ok(kg_workload_read_file(&workload, path));
-    for (size_t at = 0; at < workload.count; at++)
-        check_first_choice_compiles("gfx942", workload.entries[at].problem);
+    for (size_t at = 0; at < workload.count; at++) {
+        kg_task task = task_on("gfx942", workload.entries[at].problem);
+        kg_space space;
+        assert_ok(kg_space_build(&task, &space));
+        check_compiles(&task, &space.candidates[0].tiling);
+        kg_space_free(&space);
+    }
     kg_workload_free(&workload);
 }
 
