@@ -167,6 +167,22 @@ static void benchdnn_conv(void **state) {
     expect_refusal("ic3ih8oc4oh2kh1ph0", "negative padding", 0);
 }
 
+static void benchdnn_transposed(void **state) {
+    (void)state;
+    /* oh = (ih - 1) sh + kh - 2 ph, and the problem's input is the layer's output. */
+    expect("--deconv --dir=FWD_B ic8ih5oc3kh4sh2ph1 --reset ic8iw5oc3ow10kw3sw2",
+           CONV "'f32','direction':'backward_data','input':[2,3,10,10],'filter':[8,3,4,4],"
+                "'stride':[2,2],'padding':[[1,1],[1,1]],'bias':true}",
+           CONV "'f32','direction':'backward_data','input':[2,3,10],'filter':[8,3,3],'stride':[2],"
+                "'padding':[[0,1]]}");
+    expect("--deconv --dir=BWD_D --wtag=oiw --dtag=nwc ic8iw5oc3kw2 --conv ic8iw5oc3kw2",
+           CONV "'f32','input':[2,3,6],'filter':[8,3,2],'input_strides':[18,1,3],"
+                "'filter_strides':[2,16,1],'output_strides':[40,5,1]}",
+           CONV "'f32','input':[2,8,5],'filter':[3,8,2]}");
+    expect_refusal("--deconv ic8iw2oc3kw1pw1", "no output", 0);
+    expect_refusal("--deconv --wtag=goiw g2ic8iw5oc4kw2", "parts the groups", 0);
+}
+
 static void benchdnn_matmul(void **state) {
     (void)state;
     expect("30x40:40x61", GEMM "'f32','m':30,'n':61,'k':40}");
@@ -198,6 +214,7 @@ int main(void) {
         cmocka_unit_test(hipblaslt),
         cmocka_unit_test(rocblas),
         cmocka_unit_test(benchdnn_conv),
+        cmocka_unit_test(benchdnn_transposed),
         cmocka_unit_test(benchdnn_matmul),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -26,10 +26,12 @@ static const char *const option_names[OPTIONS] = {
 };
 
 static const char steering[] =
-    "--conv --matmul --mode --mode-modifier --engine --verbose --skip-impl --impl --alg "
+    "--mode --mode-modifier --engine --verbose --skip-impl --impl --alg "
     "--max-ms-per-prb --fix-times-per-prb --repeats-per-prb --perf-template --cold-cache "
     "--allow-enum-tags-only --fast-ref --canonical --attr-scratchpad --attr-fpmath "
     "--attr-deterministic --runtime_dims_masks --mem-check --memory-kind";
+
+static const char drivers[] = "--conv --deconv --matmul";
 
 static const char other_drivers[] =
     "--pool --bnorm --lnorm --gnorm --lrn --eltwise --softmax --rnn "
@@ -161,7 +163,7 @@ static kgen_status read_descriptor(kg_reader *reader, char *descriptor) {
         return kg_fail(KGEN_UNSUPPORTED,
                        "the option %s is not supported, and may change the problem",
                        state->unknown);
-    kg_benchdnn_case test = {.descriptor = descriptor, .count = 1};
+    kg_benchdnn_case test = {.descriptor = descriptor, .count = 1, .transposed = state->transposed};
     read_name(descriptor, &test);
     char values[OPTIONS][KG_BENCHDNN_VALUE_SIZE];
     int64_t combinations = 1;
@@ -187,11 +189,13 @@ static kgen_status read_option(kg_benchdnn_state *state, char *word) {
         return kg_fail(KGEN_UNSUPPORTED, "--batch is not followed; give kgen the file %s itself",
                        value ? value : "");
     if (kg_among(name, "--reset"))
-        *state = (kg_benchdnn_state){.other_driver = state->other_driver};
-    if (kg_among(name, "--conv --matmul") || kg_among(name, other_drivers))
-        *state = (kg_benchdnn_state){.other_driver = kg_among(name, other_drivers)};
-    if (name[1] == 'v' || kg_among(name, "--reset") || kg_among(name, steering) ||
-        state->other_driver)
+        *state = (kg_benchdnn_state){.other_driver = state->other_driver,
+                                     .transposed = state->transposed};
+    if (kg_among(name, drivers) || kg_among(name, other_drivers))
+        *state = (kg_benchdnn_state){.other_driver = kg_among(name, other_drivers),
+                                     .transposed = kg_among(name, "--deconv")};
+    if (name[1] == 'v' || kg_among(name, "--reset") || kg_among(name, drivers) ||
+        kg_among(name, steering) || state->other_driver)
         return KGEN_OK;
     for (int i = 0; i < OPTIONS; i++) {
         if (value && strlen(value) < KG_BENCHDNN_VALUE_SIZE && kg_among(name, option_names[i])) {

@@ -13,7 +13,7 @@ typedef struct {
     const char *tags[3]; /* "" where any layout will do */
     const char *direction;
     int64_t batch; /* 0 keeps the descriptor's */
-    bool bias, sum;
+    bool bias, sum, transposed;
     const char *activation; /* may be NULL */
 } kg_benchdnn_case;
 

@@ -48,7 +48,9 @@ static kgen_status parse(const char *text, descriptor *sizes) {
     return KGEN_OK;
 }
 
-static kgen_status read_axis(const int64_t keys[AXIS_KEYS], char letter, kg_conv_axis *axis) {
+/* A transposed axis becomes the ordinary one that leads from its output to its input. */
+static kgen_status read_axis(const int64_t keys[AXIS_KEYS], char letter, bool transposed,
+                             kg_conv_axis *axis) {
     if (keys[INPUT] < 1 || keys[FILTER] < 1)
         return kg_fail(KGEN_INVALID, "the descriptor needs i%c and k%c", letter, letter);
     if (keys[STRIDE] == 0 || keys[OUTPUT] == 0)
@@ -58,34 +60,43 @@ static kgen_status read_axis(const int64_t keys[AXIS_KEYS], char letter, kg_conv
                            .stride = kg_max(keys[STRIDE], 1),
                            .dilation = kg_max(keys[DILATION], 0) + 1};
     axis->before = axis->after = kg_max(keys[PADDING], 0);
-    if (keys[OUTPUT] < 0)
+    int64_t output = keys[transposed ? INPUT : OUTPUT];
+    if (transposed)
+        axis->input = keys[OUTPUT] < 0 ? kg_conv_axis_spread(axis) : keys[OUTPUT];
+    if (axis->input < 1)
+        return kg_fail(KGEN_INVALID, "p%c leaves the transposed convolution no output", letter);
+    if (output < 0)
         return KGEN_OK;
     if (keys[PADDING] < 0) {
-        int64_t covered =
-            kg_size_product(keys[OUTPUT] - 1, axis->stride) + kg_conv_axis_reach(axis);
+        int64_t covered = kg_size_product(output - 1, axis->stride) + kg_conv_axis_reach(axis);
         axis->before = (covered - axis->input) / 2;
     }
-    return kg_conv_axis_fit(axis, keys[OUTPUT]);
+    return kg_conv_axis_fit(axis, output);
 }
 
 /* Depth or height alone stands for the axes after it too. */
-static kgen_status read_axes(const descriptor *sizes, kg_conv_line *conv) {
+static kgen_status read_axes(const descriptor *sizes, bool transposed, kg_conv_line *conv) {
     const bool *has = sizes->has_axis;
     int first = has[DEPTH] ? DEPTH : has[HEIGHT] ? HEIGHT : WIDTH;
     bool alone = has[DEPTH] + has[HEIGHT] + has[WIDTH] == 1;
     conv->spatial = KG_MAX_SPATIAL - first;
     for (int axis = first; axis < KG_MAX_SPATIAL; axis++) {
         int source = alone ? first : axis;
-        KG_TRY(read_axis(sizes->axes[source], "dhw"[source], &conv -> axes[axis - first]));
+        kg_conv_axis *into = &conv->axes[axis - first];
+        KG_TRY(read_axis(sizes->axes[source], "dhw"[source], transposed, into));
     }
     return KGEN_OK;
 }
 
-static kgen_status layout_of(const char *tag, int spatial, char layout[KG_MAX_RANK]) {
+/* A transposed convolution's weights have their two kinds of channel exchanged, in each group. */
+static kgen_status layout_of(const char *tag, int spatial, bool exchanged,
+                             char layout[KG_MAX_RANK]) {
     int order[KG_MAX_RANK];
     KG_TRY(kg_benchdnn_order(tag, 2 + spatial, order));
+    if (exchanged)
+        *layout++ = 'G';
     for (int i = 0; i < 2 + spatial; i++)
-        layout[i] = "NC012"[order[i]];
+        layout[i] = (exchanged ? "CN012" : "NC012")[order[i]];
     return KGEN_OK;
 }
 
@@ -102,12 +113,15 @@ kgen_status kg_add_benchdnn_conv(kg_reader *reader, const kg_benchdnn_case *test
                          .out_channels = sizes.out_channels,
                          .activation = test->activation,
                          .name = test->name};
-    KG_TRY(read_axes(&sizes, &conv));
+    KG_TRY(read_axes(&sizes, test->transposed, &conv));
 
     /* A tensor whose layout is left open follows the source's. */
     char layouts[3][KG_MAX_RANK] = {{0}};
-    for (int i = 0; i < 3; i++)
-        KG_TRY(layout_of(test->tags[is_any(test->tags[i]) ? 0 : i], conv.spatial, layouts[i]));
+    for (int i = 0; i < 3; i++) {
+        int source = is_any(test->tags[i]) ? 0 : i;
+        KG_TRY(layout_of(test->tags[source], conv.spatial, test->transposed && source == 1,
+                         layouts[i]));
+    }
     conv.input_layout = layouts[0];
     conv.filter_layout = layouts[1];
     conv.output_layout = layouts[2];
@@ -127,5 +141,9 @@ kgen_status kg_add_benchdnn_conv(kg_reader *reader, const kg_benchdnn_case *test
     conv.dtype = test->dtypes[(result + 1) % 3];
     if (!kg_among(conv.dtype, test->dtypes[(result + 2) % 3]))
         return kg_fail(KGEN_UNSUPPORTED, "--dt: the two tensors read must have one type");
+    if (test->transposed)
+        kg_conv_line_exchange(&conv);
+    if (test->transposed && conv.direction != KG_BACKWARD_WEIGHTS)
+        conv.direction = conv.direction == KG_FORWARD ? KG_BACKWARD_DATA : KG_FORWARD;
     return kg_add_conv_line(reader, &conv, test->count);
 }

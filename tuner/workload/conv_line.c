@@ -24,6 +24,19 @@ kgen_status kg_conv_axis_fit(kg_conv_axis *axis, int64_t output) {
     return KGEN_OK;
 }
 
+int64_t kg_conv_axis_spread(const kg_conv_axis *axis) {
+    return kg_size_product(axis->input - 1, axis->stride) + kg_conv_axis_reach(axis) -
+           2 * axis->before;
+}
+
+void kg_conv_line_exchange(kg_conv_line *conv) {
+    const kg_conv_line given = *conv;
+    conv->in_channels = given.out_channels;
+    conv->out_channels = given.in_channels;
+    conv->input_layout = given.output_layout;
+    conv->output_layout = given.input_layout;
+}
+
 /* K is the filter's first axis and the output's second. Returns -1 for a letter of no axis. */
 static int axis_of(char letter, int spatial, bool is_filter) {
     static const char *const from_last[] = {"WX", "HY", "DZ"};

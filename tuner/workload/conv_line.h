@@ -28,6 +28,13 @@ int64_t kg_conv_axis_reach(const kg_conv_axis *axis);
 /* Sets the trailing padding that gives this many outputs. */
 kgen_status kg_conv_axis_fit(kg_conv_axis *axis, int64_t output);
 
+/* The outputs of a transposed convolution along this axis, with `before` cut from both ends. */
+int64_t kg_conv_axis_spread(const kg_conv_axis *axis);
+
+/* Makes a transposed convolution's channels and layouts those of the ordinary one whose
+ * backward-data pass it is. */
+void kg_conv_line_exchange(kg_conv_line *conv);
+
 kgen_status kg_add_conv_line(kg_reader *reader, const kg_conv_line *conv, int64_t count);
 
 /* MIOpenDriver and rocMLIR share their verbs and their short flags. */

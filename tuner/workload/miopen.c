@@ -71,20 +71,16 @@ static void apply_pad_mode(kg_conv_line *conv, const char *mode) {
 /* Turns a transposed convolution into the ordinary one whose backward-data pass it is. */
 static kgen_status untranspose(kg_flags *flags, kg_conv_line *conv) {
     static const char *const extra_names[KG_MAX_SPATIAL] = {"-%", "-Y", "-X"};
-    const kg_conv_line given = *conv;
-    conv->in_channels = given.out_channels;
-    conv->out_channels = given.in_channels;
-    conv->input_layout = given.output_layout;
-    conv->output_layout = given.input_layout;
+    kg_conv_line_exchange(conv);
     for (int i = 0; i < conv->spatial; i++) {
         kg_conv_axis *axis = &conv->axes[i];
         int64_t extra = kg_flags_size(flags, extra_names[KG_MAX_SPATIAL - conv->spatial + i], 0);
         KG_TRY(flags->status);
-        axis->input = kg_size_product(axis->input - 1, axis->stride) + kg_conv_axis_reach(axis) -
-                      2 * axis->before + extra;
+        int64_t output = axis->input;
+        axis->input = kg_conv_axis_spread(axis) + extra;
         if (axis->input < 1)
             return kg_fail(KGEN_INVALID, "the padding leaves the transposed convolution no output");
-        KG_TRY(kg_conv_axis_fit(axis, given.axes[i].input));
+        KG_TRY(kg_conv_axis_fit(axis, output));
     }
     return KGEN_OK;
 }

@@ -13,6 +13,7 @@ typedef struct {
     char values[KG_BENCHDNN_OPTIONS][KG_BENCHDNN_VALUE_SIZE];
     char unknown[KG_BENCHDNN_VALUE_SIZE]; /* an option that we cannot honour */
     bool other_driver;                    /* pooling, say */
+    bool transposed;                      /* --deconv */
 } kg_benchdnn_state;
 
 typedef struct {
