@@ -4,7 +4,9 @@
 #include "kernels/prelude.h"
 #include "kernels/solver.h"
 
+#include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 extern const char kg_template_cpu_vector[], kg_template_cpu_elements[],
@@ -16,7 +18,7 @@ enum { PORTABLE_REGISTERS = 32 };
 enum { PORTABLE_REGISTERS = 16 };
 #endif
 
-enum { TYPICAL_MHZ = 3000 };
+enum { TYPICAL_MHZ = 3000, PAGE_BYTES = 4096 };
 
 static const kg_cpu_isa isas[] = {
     {"portable", 4, PORTABLE_REGISTERS, false, false},
@@ -69,6 +71,11 @@ double kg_cpu_memory_cycles(const kg_target *target, double bytes, double footpr
     while (level < 3 && footprint > usable[level] * (double)kg_cpu_cache_bytes(target, level + 1))
         level++;
     return bytes / bytes_per_cycle[level];
+}
+
+double kg_cpu_cache_use(double count, double bytes, int64_t stride) {
+    int64_t aligned = kg_min(llabs(stride) & -llabs(stride), PAGE_BYTES);
+    return count * fmax(bytes, (double)aligned);
 }
 
 double kg_cpu_launch_cycles(int64_t parts) {

@@ -24,6 +24,10 @@ double kg_cpu_cycles_to_us(const kg_target *target, double cycles);
  */
 double kg_cpu_memory_cycles(const kg_target *target, double bytes, double footprint);
 
+/* The cache that `count` rows of `bytes` take up when they lie `stride` bytes apart: strides with
+ * a large power of two reach only some of its sets. */
+double kg_cpu_cache_use(double count, double bytes, int64_t stride);
+
 /* To start a launch and wait for all of its parts. */
 double kg_cpu_launch_cycles(int64_t parts);
 

@@ -6,8 +6,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { PAGE_BYTES = 4096 };
-
 static double shuffle_cycles(const kg_cpu_tiled *tiled, bool transposes) {
     return (transposes ? 1.0 + tiled->lanes / 8.0 : 0) + (tiled->group > 1 ? 1.0 : 0);
 }
@@ -79,13 +77,6 @@ double kg_cpu_tiled_step_cycles(const kg_cpu_tiled *tiled) {
     return cycles;
 }
 
-/* The cache that `count` rows of `bytes` take up when they lie `stride` bytes apart: strides with
- * a large power of two reach only some of its sets. */
-static double cache_use(double count, double bytes, int64_t stride) {
-    int64_t aligned = kg_min(llabs(stride) & -llabs(stride), PAGE_BYTES);
-    return count * fmax(bytes, (double)aligned);
-}
-
 typedef struct {
     double m, n, k; /* one job's lengths */
     double tiles;   /* how many cover it */
@@ -104,15 +95,16 @@ static double reuse_cycles(const kg_task *task, const kg_cpu_tiled *tiled, const
     int64_t a_stride = tiled->pack_a ? 0 : 4 * a->x.step;
     int64_t b_stride = tiled->pack_b ? 0 : (int64_t)b_size * tiled->shape.b.k.step;
 
-    double a_tile = rows * depth * word, a_block = cache_use(block_m, depth * word, a_stride);
+    double a_tile = rows * depth * word,
+           a_block = kg_cpu_cache_use(block_m, depth * word, a_stride);
     double a_bytes = rows * word;
     if (!tiled->pack_a && llabs(a->k.step) > 1) {
         a_bytes = fmin(a_bytes * (double)llabs(a->k.step), a_bytes + 2 * KG_LINE_BYTES);
-        a_tile = cache_use(depth, a_bytes, 4 * a->k.step);
+        a_tile = kg_cpu_cache_use(depth, a_bytes, 4 * a->k.step);
         a_block = fmax(a_tile, a_block);
     }
-    double b_tile = cache_use(depth, columns * b_size, b_stride);
-    double b_block = cache_use(depth, block_n * b_size, b_stride);
+    double b_tile = kg_cpu_cache_use(depth, columns * b_size, b_stride);
+    double b_block = kg_cpu_cache_use(depth, block_n * b_size, b_stride);
     double a_reach =
         tiled->keep_a ? a_block + depth * columns * b_size : a_tile + fmin(b_tile, 4 * a_tile) / 2;
     double b_reach =
@@ -127,7 +119,7 @@ static double reuse_cycles(const kg_task *task, const kg_cpu_tiled *tiled, const
         cycles += kg_cpu_memory_cycles(&task->target, columns * b_size, 1.5 * b_reach) *
                   (llabs(b_stride) > 8 * KG_LINE_BYTES ? 2 : 0.5);
     /* More rows than a cache set has ways evict each other before a line is used up. */
-    if (cache_use(rows, KG_LINE_BYTES, a_stride) > first)
+    if (kg_cpu_cache_use(rows, KG_LINE_BYTES, a_stride) > first)
         cycles += 2 * rows;
     return cycles * work->tiles * work->k;
 }

@@ -96,7 +96,9 @@ static kg_choices row_choices(const kg_task *task, const kg_window *w) {
     bool rows_are_taps =
         task->problem.op == KG_CONV && task->problem.conv.direction == KG_BACKWARD_WEIGHTS;
     if (task->generic && !rows_are_taps)
-        return KG_CHOICES(most < 7 ? 4 : 7);
+        return most < 7                 ? KG_CHOICES(4)
+               : most < 14 || w->m < 14 ? KG_CHOICES(7)
+                                        : KG_CHOICES(7, 14);
     for (int64_t limit = most; limit >= kg_min(kg_max(most / 2 - 1, 1), 7); limit--)
         kg_choices_add(&choices, kg_ceil_div(w->m, kg_ceil_div(w->m, limit)));
     choices.count = (int)kg_min(choices.count, task->generic ? 1 : 8);

@@ -125,11 +125,10 @@ static void choose_blocks(const kg_task *task, const design *d, kg_choices choic
         choices[BLOCK_M] = choices[BLOCK_N] = KG_CHOICES(16);
         choices[SWEEP_M] = KG_CHOICES(1);
     } else if (task->generic) {
-        /* One block for what stays in cache, and one for streaming. */
-        bool cached = is_cached(task);
-        choices[BLOCK_M] = KG_CHOICES(cached ? 128 / p->element : 128);
-        choices[BLOCK_N] = KG_CHOICES((cached ? 1024 : 256) / p->element);
-        choices[ORDER_M] = choices[SWEEP_M] = KG_CHOICES(cached);
+        choices[BLOCK_M] = KG_CHOICES(128, 256);
+        kg_choices_add(&choices[BLOCK_M], 128 / p->element);
+        choices[BLOCK_N] = KG_CHOICES(256 / p->element, 1024 / p->element);
+        choices[ORDER_M] = choices[SWEEP_M] = KG_CHOICES(0, 1);
     } else {
         int step = d->form == RUNS ? 4 : 1;
         choices[BLOCK_M] = block_choices(p, p->m, LINE * step, 32 * LINE);
@@ -168,7 +167,19 @@ static double instruction_cycles(const design *d, const int32_t values[]) {
     return runs * (1 + (double)p->run * (p->dense_runs ? p->element / vector : 1));
 }
 
-/* The time to move a block over that of a plain copy, as measured on Zen 3. */
+static int64_t row_stride(const kg_permutation *p, kg_operand view, kg_index index) {
+    int axis = kg_contraction_inner_axis(&p->axes, index);
+    return axis < 0 ? 0 : p->axes.views[view].offset.steps[axis] * p->element;
+}
+
+/* A sweep along m takes a piece of a line from each row of the input, and comes back for the rest.
+ * That costs where the rows crowd each other out of the first cache. */
+static double crowding(const kg_task *task, const kg_permutation *p, double rows) {
+    double use = kg_cpu_cache_use(rows, LINE, row_stride(p, KG_A, KG_M));
+    return fmin(fmax(use / (double)kg_cpu_cache_bytes(&task->target, 1) - 0.75, 0), 2);
+}
+
+/* The time to move a block over that of a plain copy, as measured on Zen 3 and Zen 5. */
 static double pattern_factor(const kg_task *task, const design *d, const int32_t values[]) {
     const kg_permutation *p = &d->permutation;
     double rows = (double)kg_min(values[BLOCK_M], p->m), run = (double)(p->run * p->element);
@@ -179,7 +190,12 @@ static double pattern_factor(const kg_task *task, const design *d, const int32_t
     double lines = rows < (double)p->m ? LINE / (rows * run) : 0;
     /* Streamed lines leave a row at a time; otherwise each row of the input is a stream to follow.
      */
-    factor += values[STREAM] ? lines : 0.15 * lines * lines + 0.001 * rows;
+    factor += values[STREAM] ? lines : 0.15 * lines * lines + 0.0005 * rows;
+    if (!values[STREAM] && d->form == SQUARE) {
+        /* Rows of the result that start inside a line share one with the next block. */
+        factor += row_stride(p, KG_OUT, KG_N) % LINE ? 0.5 * lines : 0;
+        factor += 0.7 * crowding(task, p, fmax(rows, 2 * LINE / run));
+    }
     factor += columns < (double)p->n ? LINE / 2.0 / (columns * run) : 0;
     factor += (values[STREAM] ? 0.1 : 0.03) * rows * columns * run /
               (double)kg_cpu_cache_bytes(&task->target, 1);

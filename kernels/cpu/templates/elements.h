@@ -153,7 +153,7 @@ INLINE vf32 every_other(vf32 first, vf32 second) {
 INLINE vf32 load_stepped(const void *from, kg_int step, int dtype) {
     if (IS_CONSTANT(step, 1))
         return load(from, dtype);
-    if (IS_CONSTANT(step, 2))
+    if (step == 2)
         return every_other(load(from, dtype), load(AT(from, LANES - 1, dtype), dtype));
 #define STEPPED_HALF(l) ((const unsigned short *)from)[l * step]
     if (DTYPES >> KG_F16 & 3 && SIZE_OF(dtype) == 2)
@@ -181,7 +181,7 @@ INLINE void store_stepped(void *to, kg_int step, vf32 lanes, int first, int end,
     store(&bits, lanes, dtype);
 #if X86 == 512
     /* The phases of a strided backward convolution interleave. */
-    if (IS_CONSTANT(step, 2) && SIZE_OF(dtype) == 4) {
+    if (step == 2 && SIZE_OF(dtype) == 4) {
 #define LOW_DOUBLED(l) (l / 2)
 #define HIGH_DOUBLED(l) (l / 2 + LANES / 2)
 #define STORE_MASKED(half, pick)       \

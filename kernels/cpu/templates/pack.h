@@ -79,8 +79,9 @@ INLINE const char *SCOPED(place)(ARGS, kg_int batch, kg_int x, kg_int k) {
 }
 
 /* Packs `width` rows or columns from `x`, and `depth` values from `k`. */
-NOINLINE void SCOPED(pack)(ARGS, kg_int batch, kg_int x, kg_int width, kg_int k, kg_int depth,
-                           float *block) {
+NOINLINE void SCOPED(pack)(const struct arguments *given, kg_int batch, kg_int x, kg_int width,
+                           kg_int k, kg_int depth, float *block) {
+    HOLD_ARGS(given);
     const kg_int lane_count = ALONG_K ? depth : width, vector_count = ALONG_K ? width : depth;
     const kg_int stride = PANEL_COLUMNS ? PANEL_COLUMNS : PITCH;
     const int reach = ALONG_K ? GROUP * LANES : LANES;

@@ -52,8 +52,9 @@ INLINE void SCOPED(finish_run)(ARGS, vf32 sums, kg_int batch, kg_int m, kg_int n
 }
 
 /* Rows of sums are `stride` apart, and a vector can be read from any of them. */
-NOINLINE void SCOPED(finish)(ARGS, const float *sums, kg_int stride, kg_int batch, kg_int m,
-                             int rows, kg_int n, int columns) {
+NOINLINE void SCOPED(finish)(const struct arguments *given, const float *sums, kg_int stride,
+                             kg_int batch, kg_int m, int rows, kg_int n, int columns) {
+    HOLD_ARGS(given);
     for (int done = 0, count; done < columns; done += count) {
         count = least(least(LANES, columns - done), SCOPED(run_from)(args, n + done));
         if (count == LANES && SCOPED(can_put)(args, n + done, LANES)) {

@@ -137,6 +137,7 @@ INLINE void SCOPED(run_tile)(ARGS, const struct SCOPED(tile) * tile, int height,
     /* Vectors past the last column fall on the last vector, which is stored after them. */
     if (PUTS && is_last && !(HAS_SUMMAND && columns < width * LANES) &&
         (ALWAYS_PUTS || RESULT(can_put)(args, tile->n, columns))) {
+        HOLD_ARGS(args);
         UNROLLED for (int r = 0; r < height; r++) {
             if (r > 0 && r == rows)
                 return;

@@ -151,8 +151,7 @@ INLINE void prefetch_below(ARGS, tile t) {
 #endif
 
 ENTRY void SCOPED(kgen_direct)(const struct arguments *given, int part, int parts) {
-    /* A copy, which no store can alias, lets sizes and pointers stay in registers. */
-    const struct arguments copy = *given, *args = &copy;
+    HOLD_ARGS(given);
     kg_int i = TILES * SPLITS * part / parts, end = TILES * SPLITS * (part + 1) / parts;
     ROLLED while (i < end) {
         kg_int line = KG_DIV(i, M_TILES * N_TILES), within = i - line * M_TILES * N_TILES;

@@ -4,16 +4,19 @@
 
 /* Where steps are arguments, a compiler would work out every place of a tile ahead of its short
  * sum, and keep them on the stack. Hiding the result leaves one addition for each. */
+INLINE kg_int hidden_sum(kg_int value, kg_int step, int hides) {
+    value += step;
+    if (hides && !IS_CONSTANT(step, 0))
+        __asm__("" : "+r"(value));
+    return value;
+}
+
 INLINE place next_place(place at, place step, int with_bounds) {
-    at = plus(at, step);
-    if (!__builtin_constant_p(step.offset)) {
-        __asm__("" : "+r"(at.offset));
-        UNROLLED for (int j = 0; j < 3; j++) {
-            if (with_bounds && !IS_CONSTANT(step.bound[j], 0))
-                __asm__ volatile("" : "+r"(at.bound[j]));
-        }
-    }
-    return at;
+    const int varies = !__builtin_constant_p(step.offset);
+    return place_of(hidden_sum(at.offset, step.offset, varies),
+                    hidden_sum(at.bound[0], step.bound[0], varies && with_bounds),
+                    hidden_sum(at.bound[1], step.bound[1], varies && with_bounds),
+                    hidden_sum(at.bound[2], step.bound[2], varies && with_bounds));
 }
 
 /* The lanes outside `mask` are 0. They are read too, if that stays inside the tensor. */

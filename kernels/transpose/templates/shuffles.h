@@ -106,7 +106,13 @@ INLINE void move_tile(const struct block *block, kg_int m, kg_int n) {
 INLINE const piece *piece_at(const struct block *block, kg_int m, kg_int n, int r, int p) {
     if (FORM == SPLIT)
         return (const piece *)source_row(block, m) + p * ROWS + r;
-    return (const piece *)(source_row(block, m + p * W + r) + n);
+    const struct arguments *args = block->args;
+    if (M_AXES > 1 || __builtin_constant_p(A_M_STEP0))
+        return (const piece *)(source_row(block, m + p * W + r) + n);
+    /* Hiding the row keeps a compiler from chaining each address to the one before. */
+    const element *row = source_row(block, m + r) + n;
+    __asm__("" : "+r"(row));
+    return (const piece *)(row + p * W * A_M_STEP0);
 }
 
 /* An insertion from memory needs no shuffle unit, but compilers do not choose one. */
