@@ -1,8 +1,8 @@
-/* 3x3 convolutions by Winograd's F(2x2, 3x3), which takes 16 products where a sum takes 36. */
+/* Forward convolution and backward data by Winograd's method, which for a 3x3 filter takes 16
+ * products where a sum takes 36. */
 #include "kernels/cpu/winograd.h"
 
 #include "core/util.h"
-#include "kernels/cpu/emit.h"
 #include "kernels/cpu/tiled.h"
 
 #include <math.h>
@@ -12,12 +12,6 @@ extern const char kg_template_cpu_winograd[], kg_template_cpu_winograd_transform
 
 enum { ROWS, VECTORS, BLOCK_M, BLOCK_K, SHARE_FILTER, PARTS, SPLIT_M, SPLIT_N, PARAMETERS };
 
-/* With fewer channels the transforms cost more than they save, and round more than the sum. */
-enum { FEWEST_CHANNELS = 16, POINTS = 16 };
-
-/* What the transforms stage at a time: pixels of a row, and channels. */
-enum { STAGED_PIXELS = 32, STAGED_CHANNELS = 32 };
-
 static const kg_parameter parameters[PARAMETERS] = {
     [ROWS] = {"rows", 1, KG_MAX_ROWS, 6},          [VECTORS] = {"vectors", 1, 8, 2},
     [BLOCK_M] = {"block_m", 1, 1 << 16, 48},       [BLOCK_K] = {"block_k", 1, 1 << 12, 64},
@@ -25,7 +19,7 @@ static const kg_parameter parameters[PARAMETERS] = {
     [SPLIT_M] = {"split_m", 1, KG_MAX_THREADS, 1}, [SPLIT_N] = {"split_n", 1, KG_MAX_THREADS, 1},
 };
 
-/* The products are POINTS matrix products: m is patches, n filters and k channels. */
+/* The products at each point are a matrix product: m is patches, n filters and k channels. */
 typedef struct {
     kg_patches patches;
     kg_shape products;
@@ -54,21 +48,16 @@ static void design_of(const kg_task *task, const int32_t values[], design *d) {
     d->input_point = kg_odd_lines(d->block_m * d->input_pitch);
     d->filter_point = kg_odd_lines(d->block_k * d->columns);
     d->sums_point = kg_odd_lines(d->block_m * d->columns);
-    d->filter_words = POINTS * d->filter_point;
+    d->filter_words = p->points * d->filter_point;
     if (values[SHARE_FILTER])
         d->filter_words *=
             p->groups * kg_ceil_div(p->filters, d->columns) * kg_ceil_div(p->channels, d->block_k);
-    d->scratch_words =
-        POINTS * (d->input_point + d->sums_point) + (values[SHARE_FILTER] ? 0 : d->filter_words);
+    d->scratch_words = p->points * d->input_point + p->sums * d->sums_point +
+                       (values[SHARE_FILTER] ? 0 : d->filter_words);
 }
 
 static bool applies(const kg_task *task) {
-    const kg_problem *problem = &task->problem;
-    kg_dtype dtype = problem->tensors[KG_A].dtype;
-    return task->target.backend == KG_CPU && kg_has_patches(problem) &&
-           (dtype == KG_F32 || dtype == KG_F16 || dtype == KG_BF16) &&
-           kg_min(problem->tensors[KG_A].shape[1], problem->tensors[KG_OUT].shape[1]) >=
-               FEWEST_CHANNELS * problem->conv.groups;
+    return kg_has_patches(task) && task->problem.conv.direction != KG_BACKWARD_WEIGHTS;
 }
 
 static bool fits(const kg_task *task, const int32_t values[]) {
@@ -78,11 +67,6 @@ static bool fits(const kg_task *task, const int32_t values[]) {
                kg_cpu_isa_of(&task->target)->registers &&
            values[PARTS] <= kg_max(task->target.units, 1) &&
            4 * kg_max(d.scratch_words, d.filter_words) <= KG_MAX_SCRATCH_BYTES;
-}
-
-/* Lanes lie along the channels, so a tensor whose pixels are contiguous has to be transposed. */
-static bool has_lanes_in_line(const kg_problem *problem, kg_operand operand) {
-    return problem->tensors[operand].strides[1] == 1;
 }
 
 static double estimate(const kg_task *task, const int32_t values[]) {
@@ -95,23 +79,27 @@ static double estimate(const kg_task *task, const int32_t values[]) {
 
     double step = fmax(rows * vectors / 2, 4) + 0.08 * (rows + vectors);
     double tile = k * step + ceil(k / (double)d.block_k) * (14 + 2 * rows * vectors);
-    double cycles = POINTS * m / rows * n / (double)d.columns * tile;
-    cycles += m * k / d.lanes * (has_lanes_in_line(&task->problem, KG_A) ? 60 : 90);
-    cycles += m * n / d.lanes * (has_lanes_in_line(&task->problem, KG_OUT) ? 40 : 60);
+    double points = (double)d.patches.points, sums = (double)d.patches.sums;
+    double cycles = points * m / rows * n / (double)d.columns * tile;
+    cycles += m * k / d.lanes * kg_input_points_cycles(&task->problem, &d.patches);
+    cycles += m * n / d.lanes * (kg_has_lanes_in_line(&task->problem, KG_OUT) ? 40 : 60);
     /* What a block holds comes from the last cache where it overflows the second. */
-    double held = 4.0 * POINTS * (double)(d.input_point + d.sums_point + d.filter_point);
+    double held =
+        4 * (points * (double)(d.input_point + d.filter_point) + sums * (double)d.sums_point);
     cycles *= 1 + 0.15 * fmin(fmax(held / second - 0.7, 0), 1);
 
-    double filter = n * k / d.lanes * 70, bytes = 4.0 * (double)d.filter_words;
+    double transform = 4.2 * (double)d.patches.taps + 2 * points;
+    double filter = n * k / d.lanes * transform, bytes = 4.0 * (double)d.filter_words;
     if (values[SHARE_FILTER])
-        cycles += 0.3 * kg_cpu_memory_cycles(target, blocks * 4 * POINTS * n * k, bytes + held);
+        cycles += 0.3 * kg_cpu_memory_cycles(target, blocks * 4 * points * n * k, bytes + held);
     else
         cycles += blocks * filter;
     cycles *= (double)kg_ceil_div(d.split.jobs, d.split.parts);
     if (values[SHARE_FILTER])
-        cycles += kg_cpu_launch_cycles(d.split.parts) +
-                  (bytes / 4 / POINTS / d.lanes * 70 + kg_cpu_memory_cycles(target, bytes, bytes)) /
-                      (double)d.split.parts;
+        cycles +=
+            kg_cpu_launch_cycles(d.split.parts) + (bytes / 4 / points / d.lanes * transform +
+                                                   kg_cpu_memory_cycles(target, bytes, bytes)) /
+                                                      (double)d.split.parts;
     return kg_cpu_cycles_to_us(target, cycles + kg_cpu_launch_cycles(d.split.parts));
 }
 
@@ -160,32 +148,6 @@ static void propose(const kg_task *task, kg_proposals *proposals) {
     }
 }
 
-static int emit_packer(kg_source *source, const design *d, bool is_input) {
-    const kg_patches *p = &d->patches;
-    kg_cpu_tiled tiled = {.shape = kg_shape_of(is_input ? &p->input : &p->filter, false),
-                          .lanes = d->lanes,
-                          .group = 1};
-    const kg_side *side = is_input ? &tiled.shape.a : &tiled.shape.b;
-    kg_packing packing = {.lanes = d->lanes,
-                          .group = 1,
-                          .along_k = kg_packs_along_k(&tiled, side),
-                          .panel_columns = is_input ? 0 : d->lanes,
-                          .pitch = STAGED_CHANNELS};
-    return kg_emit_packer(source, &tiled.shape, side, &packing);
-}
-
-static void define_geometry(kg_source *source, const kg_task *task, const kg_patches *p) {
-    kg_source_define(source, task->problem.conv.direction != KG_FORWARD, "TURNED");
-    kg_source_define(source, p->taps_outermost, "TAPS_OUTERMOST");
-    kg_source_size(source, p->groups, "GROUPS");
-    kg_source_size(source, p->height, "HEIGHT");
-    kg_source_size(source, p->width, "WIDTH");
-    kg_source_size(source, p->patch_rows, "PATCH_ROWS");
-    kg_source_size(source, p->patch_columns, "PATCH_COLUMNS");
-    kg_source_define(source, STAGED_PIXELS, "STAGED_PIXELS");
-    kg_source_define(source, STAGED_CHANNELS, "STAGED_CHANNELS");
-}
-
 static void define_blocks(kg_source *source, const design *d, const int32_t values[]) {
     kg_source_define(source, values[ROWS], "ROWS");
     kg_source_define(source, values[VECTORS], "VECTORS");
@@ -207,17 +169,22 @@ static void define_blocks(kg_source *source, const design *d, const int32_t valu
 static void generate(const kg_task *task, const int32_t values[], kg_source *source) {
     design d;
     design_of(task, values, &d);
-    kg_shape result = kg_shape_of(&d.patches.output, !has_lanes_in_line(&task->problem, KG_OUT));
+    kg_shape result = kg_shape_of(&d.patches.output, !kg_has_lanes_in_line(&task->problem, KG_OUT));
     kg_emit_layers(source, task, d.lanes, KG_FLOATS);
     kg_scopes scopes;
-    scopes.left = emit_packer(source, &d, true);
-    scopes.right = emit_packer(source, &d, false);
+    scopes.left = kg_emit_stager(source, &d.patches.input, KG_A, d.lanes);
+    scopes.right = kg_emit_stager(source, &d.patches.filter, KG_B, d.lanes);
     scopes.result = kg_emit_result(source, &result, &d.split, d.lanes);
 
     int scope = kg_emit_begin_jobs(source, &d.products, &d.split, scopes);
     kg_source_define(source, result.swap, "PIXELS_IN_LINE");
-    define_geometry(source, task, &d.patches);
+    kg_source_define(source, d.patches.turned, "TURNED");
+    kg_source_define(source, d.patches.taps_outermost, "TAPS_OUTERMOST");
+    kg_source_size(source, d.patches.groups, "GROUPS");
+    kg_source_size(source, d.patches.height, "HEIGHT");
+    kg_source_size(source, d.patches.width, "WIDTH");
     define_blocks(source, &d, values);
+    kg_emit_points(source, &d.patches);
     kg_source_append(source, kg_template_cpu_winograd_transforms);
     kg_source_append(source, kg_template_cpu_winograd);
     if (values[SHARE_FILTER])

@@ -113,24 +113,40 @@ static void random_dot_products_are_right(void **state) {
     }
 }
 
+static kg_problem random_wide_convolution(uint64_t *seed, kg_direction direction) {
+#define DRAW(low, high) ((int)kg_random_between(seed, low, high))
+    int groups = DRAW(1, 2), channels = DRAW(16, 70), filters = DRAW(16, 70);
+    const int sizes[] = {DRAW(1, 2), DRAW(7, 11), DRAW(7, 40)};
+    const int pads[] = {DRAW(0, 3), DRAW(0, 2), DRAW(0, 3), DRAW(0, 2)};
+    const int taps[] = {DRAW(1, 7), DRAW(1, 7)}, strides[] = {DRAW(1, 2), DRAW(1, 2)};
+    const char *dtype = kg_dtype_names[DRAW(KG_F32, KG_BF16)],
+               *layout = DRAW(0, 1) ? "nhwc" : "nchw";
+    const char *activation = kg_activation_names[DRAW(0, 4)];
+#undef DRAW
+    bool has_epilogue = direction != KG_BACKWARD_WEIGHTS;
+    return problem_of(
+        "{'op':'conv','dtype':'%s','input':[%d,%d,%d,%d],'filter':[%d,%d,%d,%d],'groups':%d,"
+        "'stride':[%d,%d],'padding':[[%d,%d],[%d,%d]],'layout':'%s','direction':'%s','align':1,"
+        "'bias':%s,'activation':'%s'}",
+        dtype, sizes[0], groups * channels, sizes[1], sizes[2], groups * filters, channels, taps[0],
+        taps[1], groups, strides[0], strides[1], pads[0], pads[1], pads[2], pads[3], layout,
+        kg_direction_names[direction], has_epilogue ? "true" : "false",
+        has_epilogue ? activation : kg_activation_names[0]);
+}
+
 static void random_winograd_convolutions_are_right(void **state) {
     (void)state;
-    for (int i = 0; i < 12 * setting("KGEN_SWEEP", 1); i++) {
+    for (int i = 0; i < 24 * setting("KGEN_SWEEP", 1); i++) {
         uint64_t seed = (uint64_t)setting("KGEN_SEED", 0) + i;
-#define DRAW(low, high) ((int)kg_random_between(&seed, low, high))
-        int groups = DRAW(1, 2), channels = DRAW(16, 70), filters = DRAW(16, 70);
-        const int sizes[] = {DRAW(1, 2), DRAW(3, 9), DRAW(3, 40)};
-        const int pads[] = {DRAW(0, 3), DRAW(0, 2), DRAW(0, 3), DRAW(0, 2)};
-#undef DRAW
-        kg_problem problem = problem_of(
-            "{'op':'conv','dtype':'%s','input':[%d,%d,%d,%d],'filter':[%d,%d,3,3],'groups':%d,"
-            "'padding':[[%d,%d],[%d,%d]],'layout':'%s','direction':'%s','bias':true,'align':1,"
-            "'activation':'%s'}",
-            kg_dtype_names[i % 3], sizes[0], groups * channels, sizes[1], sizes[2],
-            groups * filters, channels, groups, pads[0], pads[1], pads[2], pads[3],
-            i % 2 ? "nhwc" : "nchw", kg_direction_names[i / 2 % 2], kg_activation_names[i % 5]);
-        use_random_task(&problem, &seed);
-        kg_tiling tiling = wild_tiling(&kg_cpu_winograd_solver, &seed);
+        kg_direction direction = i % 3;
+        const kg_solver *solver = direction == KG_BACKWARD_WEIGHTS ? &kg_cpu_winograd_weights_solver
+                                                                   : &kg_cpu_winograd_solver;
+        kg_problem problem;
+        do {
+            problem = random_wide_convolution(&seed, direction);
+            use_random_task(&problem, &seed);
+        } while (!kg_solver_applies(solver, &task));
+        kg_tiling tiling = wild_tiling(solver, &seed);
         check_tiling(device, &task, &tiling);
     }
 }

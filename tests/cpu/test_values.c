@@ -1,7 +1,7 @@
 /* Conversions and activations on every 16-bit and 8-bit value, infinities and NaNs included. Each
- * goes through a GEMM that multiplies a row by one. */
+ * goes through a GEMM that multiplies a row by one. Also how far a NaN spreads in a convolution. */
 #include "device/compile.h"
-#include "kernels/kernels.h"
+#include "kernels/cpu/winograd.h"
 #include "tests/cpu/emulate.h"
 #include "tests/support/support.h"
 
@@ -17,10 +17,10 @@ static kg_device *device;
 static _Alignas(64) uint16_t halves[COUNT];
 static _Alignas(64) float inputs[COUNT], results[COUNT];
 
-static void multiply_row(const char *arch, const char *keys, const void *one, void *row,
-                         void *out) {
+/* Runs the model's first choice, or else that among one solver's tilings. */
+static void run(const char *arch, kg_problem problem, const kg_solver *solver,
+                void *const operands[KG_OPERANDS]) {
     static kg_task task;
-    kg_problem problem = problem_of("{'op':'gemm','m':1,'n':%d,'k':1,'align':1,%s}", COUNT, keys);
     kg_target target = emulate_level(device, arch, 1, "cc");
     kg_space space;
     kg_kernel kernel;
@@ -29,12 +29,14 @@ static void multiply_row(const char *arch, const char *keys, const void *one, vo
     kg_executable *executable;
     kg_task_init(&task, &problem, &target, false);
     assert_ok(kg_space_build(&task, &space));
-    assert_ok(kg_generate(&task, &space.candidates[0].tiling, &kernel));
+    size_t choice = 0;
+    while (solver && space.candidates[choice].tiling.solver != solver)
+        assert_true(++choice < space.count);
+    assert_ok(kg_generate(&task, &space.candidates[choice].tiling, &kernel));
     assert_ok(kg_compile(&target, kernel.source, kernel.options, &code, NULL));
     assert_ok(kg_module_load(device, code.data, code.size, &module));
     assert_ok(kg_executable_create(device, module, &kernel.plan, &executable));
     void *workspace = aligned_alloc(KG_WORKSPACE_ALIGN, kernel.plan.workspace_bytes);
-    void *const operands[KG_OPERANDS] = {out, (void *)one, row};
     assert_ok(kg_executable_launch(executable, operands, 1, 0, workspace, NULL));
     free(workspace);
     kg_executable_free(executable);
@@ -42,6 +44,12 @@ static void multiply_row(const char *arch, const char *keys, const void *one, vo
     free(code.data);
     kg_kernel_free(&kernel);
     kg_space_free(&space);
+}
+
+static void multiply_row(const char *arch, const char *keys, const void *one, void *row,
+                         void *out) {
+    run(arch, problem_of("{'op':'gemm','m':1,'n':%d,'k':1,'align':1,%s}", COUNT, keys), NULL,
+        (void *[KG_OPERANDS]){out, (void *)one, row});
 }
 
 typedef struct {
@@ -146,6 +154,30 @@ static int open_device(void **state) {
     return kg_device_open("cpu", 1, &device);
 }
 
+static void winograd_keeps_a_nan_to_its_windows(void **state) {
+    (void)state;
+    enum { CHANNELS = 16, SIDE = 20, ROW = 9, COLUMN = 10 };
+    static const struct { int taps, stride; } filters[] = {{3, 1}, {5, 1}, {3, 2}, {5, 2}};
+    float *weights = inputs + COUNT / 2;
+    for (int i = 0; i < COUNT; i++)
+        inputs[i] = 1;
+    inputs[ROW * SIDE + COLUMN] = NAN;
+    for (int i = 0; i < KG_COUNT(filters); i++) {
+        int taps = filters[i].taps, stride = filters[i].stride, side = (SIDE - taps) / stride + 1;
+        run("portable",
+            problem_of("{'op':'conv','dtype':'f32','input':[1,%d,%d,%d],'filter':[%d,%d,%d,%d],'"
+                       "stride':[%d,%d]}",
+                       CHANNELS, SIDE, SIDE, CHANNELS, CHANNELS, taps, taps, stride, stride),
+            &kg_cpu_winograd_solver, (void *[KG_OPERANDS]){results, inputs, weights});
+        for (int place = 0; place < CHANNELS * side * side; place++) {
+            int down = ROW - place / side % side * stride, across = COLUMN - place % side * stride;
+            bool reads_it = down >= 0 && down < taps && across >= 0 && across < taps;
+            assert_near(results[place], reads_it ? NAN : (double)(CHANNELS * taps * taps), 0,
+                        place);
+        }
+    }
+}
+
 static int close_device(void **state) {
     (void)state;
     kg_device_close(device);
@@ -157,6 +189,7 @@ int main(void) {
         cmocka_unit_test(every_short_float_is_read_exactly),
         cmocka_unit_test(results_round_to_nearest_even),
         cmocka_unit_test(activations_hold_over_the_whole_range),
+        cmocka_unit_test(winograd_keeps_a_nan_to_its_windows),
     };
     return cmocka_run_group_tests(tests, open_device, close_device);
 }

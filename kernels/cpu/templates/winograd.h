@@ -16,50 +16,33 @@ ENTRY void kgen_filter(ARGS, int part, int parts) {
 }
 #endif
 
-/* One point of a block. Rows and columns past the end hold junk that nothing reads. */
-NOINLINE void multiply_point(ARGS, const float *a, const vf32 *b, vf32 *to, kg_int rows,
+NOINLINE void multiply_point(ARGS, const float *a, const float *b, vf32 *to, kg_int rows,
                              kg_int steps, int is_first, struct fetch *next) {
-#define EACH_SUM UNROLLED for (int r = 0; r < ROWS; r++) UNROLLED for (int v = 0; v < VECTORS; v++)
-    ROLLED for (; rows > 0; rows -= ROWS, a += ROWS * INPUT_PITCH, to += ROWS * VECTORS) {
-        vf32 sums[ROWS][VECTORS];
-        fetch_some(next);
-        EACH_SUM sums[r][v] = (vf32){0};
-        kg_int k = 0;
-        do {
-            vf32 right[VECTORS];
-            UNROLLED for (int v = 0; v < VECTORS; v++) right[v] = b[k * VECTORS + v];
-            UNROLLED for (int r = 0; r < ROWS; r++) {
-                multiply_row(sums[r], a + r * INPUT_PITCH + k, right, VECTORS);
-            }
-        } while (++k < steps);
-        if (K_BLOCKS > 1 && !is_first)
-            EACH_SUM sums[r][v] += to[r * VECTORS + v];
-        EACH_SUM to[r * VECTORS + v] = sums[r][v];
-    }
-#undef EACH_SUM
+    multiply_panel(a, INPUT_PITCH, 1, b, COLUMNS, to, rows, steps,
+                   (K_BLOCKS == 1 && POINTS == SUMS) || is_first, next);
 }
 
 /* The filters that follow those from `n` and `k`, whose points are at `filter`. It guesses that
  * the tensor has no gaps; a wrong guess only fetches in vain. */
 INLINE struct fetch plan_fetch(ARGS, kg_int group, kg_int n, kg_int k, const float *filter) {
-    const kg_int tiles = POINTS * BLOCK_M / ROWS, rows = (TAPS_OUTERMOST ? 9 : 1) * COLUMNS;
+    const kg_int tiles = POINTS * BLOCK_M / ROWS, rows = (TAPS_OUTERMOST ? TAPS : 1) * COLUMNS;
     if (SHARE_FILTER)
         return (struct fetch){(const char *)(filter + FILTER_POINT), POINTS * BLOCK_K,
                               CEIL_DIV(POINTS * BLOCK_K, tiles), 4 * COLUMNS, 4 * COLUMNS};
     n += k + BLOCK_K < K_SIZE ? 0 : COLUMNS;
     k = k + BLOCK_K < K_SIZE ? k + BLOCK_K : 0;
-    const char *first = RIGHT(place)(args, group, n, TAPS_OUTERMOST ? k : 9 * k);
-    const kg_int bytes = (TAPS_OUTERMOST ? 1 : 9) * BLOCK_K * SIZE_OF(B_TYPE);
+    const char *first = RIGHT(place)(args, group, n, TAPS_OUTERMOST ? k : TAPS * k);
+    const kg_int bytes = (TAPS_OUTERMOST ? 1 : TAPS) * BLOCK_K * SIZE_OF(B_TYPE);
     return (struct fetch){first, TURNED ? 0 : rows, CEIL_DIV(rows, tiles), bytes,
-                          (TAPS_OUTERMOST ? 1 : 9) * K_SIZE * SIZE_OF(B_TYPE)};
+                          (TAPS_OUTERMOST ? 1 : TAPS) * K_SIZE * SIZE_OF(B_TYPE)};
 }
 
 INLINE void SCOPED(run_job)(ARGS, struct job job, int part) {
     float *input = (float *)((char *)args->workspace + SCRATCH) + (kg_int)part * SCRATCH_WORDS;
-    float *sums = input + POINTS * INPUT_POINT, *filter = sums + POINTS * SUMS_POINT;
+    float *sums = input + POINTS * INPUT_POINT, *filter = sums + SUMS * SUMS_POINT;
     for (kg_int m = job.m; m < job.m_end; m += BLOCK_M) {
         kg_int end = least(m + BLOCK_M, job.m_end);
-        transform_input(args, job.batch, m, end, input);
+        transform_input(args, job.batch, m, end, 0, K_SIZE, input);
         for (kg_int n = job.n; n < job.n_end; n += COLUMNS) {
             for (kg_int k = 0; k < K_SIZE; k += BLOCK_K) {
                 if (SHARE_FILTER)
@@ -70,9 +53,9 @@ INLINE void SCOPED(run_job)(ARGS, struct job job, int part) {
                 struct fetch next = plan_fetch(args, job.batch, n, k, filter);
                 ROLLED for (int point = 0; point < POINTS; point++) {
                     multiply_point(args, input + point * INPUT_POINT + k,
-                                   (const vf32 *)(filter + point * FILTER_POINT),
-                                   (vf32 *)(sums + point * SUMS_POINT), end - m,
-                                   least(BLOCK_K, K_SIZE - k), k == 0, &next);
+                                   filter + point * FILTER_POINT,
+                                   (vf32 *)(sums + sum_of(point) * SUMS_POINT), end - m,
+                                   least(BLOCK_K, K_SIZE - k), k == 0 && begins_sum(point), &next);
                 }
             }
             transform_output(args, job.batch, m, end, n, sums);
