@@ -54,11 +54,10 @@ static void gpus_probed(kg_errand *errand, kgen_status status) {
     probe *probed = (probe *)errand;
     if (status != KGEN_OK && !kg_daemon_stopping)
         kg_log(LOG_ERR, "cannot look for GPUs: %s", kg_error_message());
-    for (int i = 0; status == KGEN_OK && i < probed->count; i++)
-        if (probed->targets[i].backend != KG_CPU) {
-            sites.gpus[sites.gpu_count] = create_site(&probed->targets[i]);
-            sites.gpu_count++;
-        }
+    for (int i = 0; status == KGEN_OK && i < probed->count; i++) {
+        sites.gpus[sites.gpu_count] = create_site(&probed->targets[i]);
+        sites.gpu_count++;
+    }
     free(probed);
     sites.probes_done++;
     sites.progress();
@@ -70,6 +69,8 @@ static void cpu_probed(kg_errand *errand, kgen_status status) {
         sites.cpu = create_site(((probe *)errand)->targets);
     else
         snprintf(sites.cpu_error, sizeof sites.cpu_error, "%s", kg_error_message());
+    if (status != KGEN_OK && !kg_daemon_stopping)
+        kg_log(LOG_ERR, "cannot serve the CPU: %s", sites.cpu_error);
     sites.probes_done++;
     *errand = (kg_errand){.run = probe_gpus, .done = gpus_probed};
     kg_lane_send(&sites.lane, errand, NULL);

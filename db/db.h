@@ -55,6 +55,9 @@ kgen_status kg_db_open(const char *path, kg_db **db);
 void kg_db_close(kg_db *db);
 const char *kg_db_path(const kg_db *db);
 
+/* Fails where this connection has replaced a damaged file, which may have held more. */
+kgen_status kg_db_check_whole(const kg_db *db);
+
 /* Fails, saying why, where the database can only be read. */
 kgen_status kg_db_check_writable(const kg_db *db);
 

@@ -17,10 +17,11 @@ struct kg_db {
     sqlite3 *handle;  /* NULL between losing a file and opening the next */
     struct stat file; /* as it was when opened */
     bool read_only;
-    bool damaged;  /* SQLite has said so, and nothing has been done about it yet */
-    bool visited;  /* a caller has seen a row, so the operation cannot be started again */
-    bool replaced; /* this is not the file that kg_db_each_change last read */
-    int depth;     /* operations in progress */
+    bool damaged;   /* SQLite has said so, and nothing has been done about it yet */
+    bool visited;   /* a caller has seen a row, so the operation cannot be started again */
+    bool recovered; /* this connection has set a damaged file aside */
+    bool replaced;  /* this is not the file that kg_db_each_change last read */
+    int depth;      /* operations in progress */
     int64_t code_limit;
     const atomic_bool *stop;
     struct {

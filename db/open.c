@@ -136,6 +136,7 @@ static kgen_status recover(kg_db *db) {
     KG_TRY(kg_db_set_aside(db, aside));
     KG_TRY(attach_or_close(db));
     if (aside[0]) {
+        db->recovered = true;
         db->depth++; /* one recovery at a time */
         fprintf(stderr,
                 "%s: the database %s was damaged; it is set aside as %s, and a new one holds the "
@@ -280,6 +281,14 @@ void kg_db_close(kg_db *db) {
 
 const char *kg_db_path(const kg_db *db) {
     return db->path;
+}
+
+kgen_status kg_db_check_whole(const kg_db *db) {
+    return db->recovered
+               ? kg_fail(KGEN_DATABASE,
+                         "results may be missing from %s; try again to read what was recovered",
+                         db->path)
+               : KGEN_OK;
 }
 
 kgen_status kg_db_check_writable(const kg_db *db) {

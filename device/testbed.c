@@ -25,7 +25,7 @@ int kg_device_enumerate(kg_target targets[KG_MAX_DEVICES]) {
             targets[count++] = gpu.base.target;
         }
     }
-    return kg_cpu_describe(0, &targets[count]) == KGEN_OK ? count + 1 : count;
+    return count;
 }
 
 kgen_status kg_device_allocate(kg_device *device, size_t bytes, void **memory) {

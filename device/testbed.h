@@ -7,7 +7,7 @@
 
 enum { KG_MAX_DEVICES = 65 };
 
-/* HIP devices by ordinal, then CUDA devices, then the CPU; returns how many. */
+/* HIP devices by ordinal, then CUDA devices; returns how many, which leaves room for the CPU. */
 int kg_device_enumerate(kg_target targets[KG_MAX_DEVICES]);
 
 /* Aligned to 256 bytes. On the CPU it is host memory, whose pages cost nothing until touched. */

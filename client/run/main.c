@@ -77,7 +77,7 @@ static kgen_status launch(kg_device *device, const kg_problem *problem, const kg
         status = time_launches(device, rig, &runner, &time_us);
     kg_rig_close(rig);
     KG_TRY(status);
-    printf(ROW, kg_describe_problem(problem).text, kg_describe_time(time_us, simulated).text,
+    printf(ROW, kg_describe_named(problem).text, kg_describe_time(time_us, simulated).text,
            kg_describe_rate(problem, time_us, simulated).text,
            kg_describe_config(kgen_config(kernel)).text);
     return KGEN_OK;
@@ -139,7 +139,7 @@ static kgen_status run_workload(session *run, const kg_workload *workload) {
     for (; run->progress.done < workload->count; run->progress.done++) {
         const kg_problem *problem = &workload->entries[run->progress.done].problem;
         if (run_problem(run, problem) != KGEN_OK)
-            fprintf(stderr, "run: %s: %s\n", kg_describe_problem(problem).text, kg_error_message());
+            fprintf(stderr, "run: %s: %s\n", kg_describe_named(problem).text, kg_error_message());
     }
     KG_TRY(ask_status(run->progress.socket, &facts));
     conclude(run, &facts);

@@ -39,6 +39,18 @@ is 'map(.problem.m) | sort == [8, 96]'
 exits 1 kgen-tune list --db mistyped.db
 [[ ! -e mistyped.db ]] || fail "list made a database"
 
+KGEN_THREADS=many exits 1 kgen-tune devices
+holds err KGEN_THREADS
+
+echo '{"op":"gemm","dtype":"f32","m":5,"n":6,"k":7,"name":"labelled"}' >named
+KGEN_LOCK_DIR=$PWD/new/locks exits 0 kgen-tune run --device cpu --db damaged.db --budget 0.5 named
+holds out '(labelled)'
+compgen -G 'new/locks/*.lock' >/dev/null || fail "no lock was taken"
+# A backup must not take what is left of a damaged file for the whole.
+dd if=/dev/zero of=damaged.db bs=16 count=1 conv=notrunc status=none
+exits 1 kgen-tune export --db damaged.db
+holds err 'may be missing'
+
 kgen-tune export >exported
 exits 0 kgen-tune import --db other.db --dry-run --json exported
 is '.[0].added == 3'

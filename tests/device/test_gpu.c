@@ -55,8 +55,7 @@ static void binds_to_the_runtime_that_is_loaded(void **state) {
 static void lists_and_describes_devices(void **state) {
     (void)state;
     kg_target targets[KG_MAX_DEVICES];
-    assert_int_equal(kg_device_enumerate(targets), 3);
-    assert_int_equal(targets[2].backend, KG_CPU);
+    assert_int_equal(kg_device_enumerate(targets), 2);
     assert_string_not_equal(targets[0].uuid, targets[1].uuid);
     const kg_target *gpu = &targets[0];
     assert_int_equal(gpu->backend, backend);

@@ -192,6 +192,8 @@ static void benchdnn_matmul(void **state) {
     expect(
         "./benchdnn --matmul --dt=f16 --wtag=ba --bia-dt=f16 --attr-post-ops=sum+gelu_erf 5x6:6x7",
         GEMM "'f16','m':5,'n':7,'k':6,'b_strides':[1,6],'beta':1,'bias':true,'activation':'gelu'}");
+    expect("--attr-post-ops=sum:0.5 5x6:6x7", GEMM "'f32','m':5,'n':7,'k':6,'beta':0.5}");
+    expect_refusal("--attr-post-ops=sum:1:3 5x6:6x7", "sum:1:3", 0);
     expect_refusal("5x6:7x8", "K is 6", 0);
     expect_refusal("2x5x6:3x6x8", "do not agree", 0);
     expect_refusal("5x6:6x", "5x6:6x", 0);

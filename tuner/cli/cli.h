@@ -52,7 +52,8 @@ kgen_status kg_schedule(const kg_workload *whole, int shard, int shards, kg_work
 kgen_status kg_choose_devices(const kg_options *options, kg_target targets[KG_MAX_DEVICES],
                               int *count);
 
-/* results.c. Opens a database to read it, never making one at a mistyped path. */
+/* results.c. Opens a database to read it, never making one at a mistyped path, nor passing off what
+ * is left of a damaged one as the whole. */
 kgen_status kg_open_existing(const kg_options *options, kg_db **db);
 cJSON *kg_result_to_json(const kg_problem *problem, const kg_winner *winner);
 /* "(cold) " and the like, or nothing. */

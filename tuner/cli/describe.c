@@ -111,6 +111,13 @@ kg_phrase kg_describe_problem(const kg_problem *problem) {
     return phrase;
 }
 
+kg_phrase kg_describe_named(const kg_problem *problem) {
+    kg_phrase phrase = kg_describe_problem(problem);
+    if (*problem->name)
+        append(&phrase, " (%s)", problem->name);
+    return phrase;
+}
+
 kg_phrase kg_describe_config(const char *config) {
     kg_phrase phrase = {""};
     cJSON *json = cJSON_Parse(config);

@@ -14,6 +14,9 @@ kg_phrase kg_phrase_of(const char *format, ...) KG_PRINTF(1, 2);
 /* "gemm f16 12x 197x197x64 nt bias gelu" */
 kg_phrase kg_describe_problem(const kg_problem *problem);
 
+/* The same, and then its name, if it has one. */
+kg_phrase kg_describe_named(const kg_problem *problem);
+
 /* "SOLVER name=value ..." from a tiling's JSON, without the values that are 0. */
 kg_phrase kg_describe_config(const char *config);
 

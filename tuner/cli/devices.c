@@ -4,11 +4,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-static kgen_status probe_all(int threads, kg_target targets[KG_MAX_DEVICES], int *count) {
-    KG_TRY(kg_probe_devices(targets, count));
-    return threads ? kg_probe_device("cpu", threads, &targets[*count - 1]) : KGEN_OK;
-}
-
 static bool is_listed(const kg_target targets[], int count, const kg_target *target) {
     for (int i = 0; i < count; i++)
         if (targets[i].backend == target->backend && strcmp(targets[i].uuid, target->uuid) == 0)
@@ -22,9 +17,8 @@ kgen_status kg_choose_devices(const kg_options *options, kg_target targets[KG_MA
     if (!options->device)
         return kg_probe_device(NULL, options->threads, targets);
     if (strcasecmp(options->device, "all") == 0) {
-        KG_TRY(probe_all(options->threads, targets, count));
-        *count -= *count > 1; /* the CPU is last, and busy compiling for the GPUs */
-        return KGEN_OK;
+        KG_TRY(kg_probe_devices(targets, count));
+        return *count ? KGEN_OK : kg_fail(KGEN_NO_DEVICE, "--device all found no GPU");
     }
     *count = 0;
     kg_phrase list = kg_phrase_of("%s", options->device);
@@ -58,7 +52,8 @@ static kgen_status print_device(const kg_options *options, const kg_target *targ
 kgen_status kg_devices_command(const kg_options *options) {
     kg_target targets[KG_MAX_DEVICES];
     int count;
-    KG_TRY(probe_all(options->threads, targets, &count));
+    KG_TRY(kg_probe_devices(targets, &count));
+    KG_TRY(kg_probe_device("cpu", options->threads, &targets[count++]));
     if (!options->json)
         printf("%-7s  %-12s  %5s  %10s  %s\n", "device", "architecture", "units", "memory", "name");
     for (int i = 0, ordinal = 0; i < count; i++) {

@@ -91,7 +91,7 @@ static cJSON *to_json(const emission *made) {
 static kgen_status print_report(const emission *made) {
     char *config;
     KG_TRY(kg_json_finish(kg_tiling_to_json(&made->tiling), &config));
-    printf("%s: %s\n  %s\n", made->stem.text, kg_describe_problem(&made->task.problem).text,
+    printf("%s: %s\n  %s\n", made->stem.text, kg_describe_named(&made->task.problem).text,
            made->kernel.source ? kg_describe_config(config).text : "the result is empty: no code");
     free(config);
     if (made->threads > 0)

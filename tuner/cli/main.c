@@ -72,7 +72,7 @@ static const struct argp_option every_option[] = {
     {"dtype", KEY(DTYPE), "TYPE", 0, "Only this type, such as f16", 0},
     {"toolchain", KEY(TOOLCHAIN), "TEXT", 0, "Only results whose toolchain holds TEXT", 0},
     {"problem", KEY(PROBLEM), "JSON", 0, "Only this problem", 0},
-    {"dry-run", KEY(DRY_RUN), NULL, 0, "Say what would change, and change nothing", 0},
+    {"dry-run", KEY(DRY_RUN), NULL, 0, "Say what would change, and change no result", 0},
     {"all", KEY(ALL), NULL, 0, "Remove every result; needed where there is no filter", 0},
     {"db", KEY(DB), "PATH", 0, "The database (default: KGEN_DB, else ~/.local/state/kgen/kgen.db)",
      0},

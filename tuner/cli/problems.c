@@ -31,7 +31,7 @@ kgen_status kg_conclude(const kg_workload *workload, size_t failed) {
 
 void kg_warn_failed(const kg_problem *problem) {
     kg_progress_clear();
-    fprintf(stderr, "kgen-tune: %s: %s\n", kg_describe_problem(problem).text, kg_error_message());
+    fprintf(stderr, "kgen-tune: %s: %s\n", kg_describe_named(problem).text, kg_error_message());
 }
 
 static cJSON *counted(const kg_workload_entry *entry) {

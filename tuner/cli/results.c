@@ -10,7 +10,11 @@
 kgen_status kg_open_existing(const kg_options *options, kg_db **db) {
     if (options->db && access(options->db, F_OK) != 0)
         return kg_fail_errno(KGEN_NOT_FOUND, "cannot open the database %s", options->db);
-    return kg_db_open(options->db, db);
+    KG_TRY(kg_db_open(options->db, db));
+    kgen_status status = kg_db_check_whole(*db);
+    if (status != KGEN_OK)
+        kg_db_close(*db);
+    return status;
 }
 
 cJSON *kg_result_to_json(const kg_problem *problem, const kg_winner *winner) {
@@ -43,7 +47,7 @@ void kg_print_result(int width, const kg_problem *problem, const kg_winner *winn
     bool simulated = kg_model_is_simulated(winner->key.device);
     bool compared = !simulated && winner->first_us > 0 && winner->time_us > 0;
     int used =
-        printf("%-*s  %10s  %10s  %6s  %s", width, kg_describe_problem(problem).text,
+        printf("%-*s  %10s  %10s  %6s  %s", width, kg_describe_named(problem).text,
                kg_describe_time(winner->time_us, simulated).text,
                kg_describe_rate(problem, winner->time_us, simulated).text,
                compared ? kg_phrase_of("%.2fx", winner->first_us / winner->time_us).text : "-",
@@ -70,7 +74,7 @@ static kgen_status measure_row(const kg_winner *winner, void *context) {
     listing *list = context;
     kg_problem problem;
     KG_TRY(kg_problem_parse(winner->key.problem, &problem));
-    list->width = (int)kg_max(list->width, (int64_t)strlen(kg_describe_problem(&problem).text));
+    list->width = (int)kg_max(list->width, (int64_t)strlen(kg_describe_named(&problem).text));
     return KGEN_OK;
 }
 
@@ -108,6 +112,8 @@ kgen_status kg_export_command(const kg_options *options) {
     kg_db *db;
     KG_TRY(kg_open_existing(options, &db));
     kgen_status status = kg_db_export(db, &options->filter, stdout);
+    if (status == KGEN_OK)
+        status = kg_db_check_whole(db);
     kg_db_close(db);
     return status;
 }

@@ -57,7 +57,7 @@ static bool watch(const kg_progress *progress, void *context) {
         bool simulated = kg_model_is_simulated(self->queue->model);
         kg_phrase text =
             kg_phrase_of("%zu/%zu  %s  %ld tried, best %s", all->done, total_of(all),
-                         kg_describe_problem(&self->entry->problem).text, progress->evaluations,
+                         kg_describe_named(&self->entry->problem).text, progress->evaluations,
                          kg_describe_time(progress->best_us, simulated).text);
         kg_progress_draw(done / (double)total_of(all), text.text);
     }
@@ -78,7 +78,7 @@ static kgen_status announce(const lane *self, const kg_winner *winner, long eval
     }
     if (!kg_progress_is_shown())
         fprintf(stderr, "[%zu/%zu] %s: %s\n", all->done + 1, total_of(all),
-                kg_describe_problem(problem).text,
+                kg_describe_named(problem).text,
                 evaluations || !winner->tuned ? kg_phrase_of("%ld tried", evaluations).text
                                               : "stored");
     return KGEN_OK;
@@ -164,7 +164,7 @@ static void print_table(const run *all, const queue *results) {
     const kg_workload *workload = &all->workload;
     int width = 0;
     for (size_t i = 0; i < workload->count; i++) {
-        size_t length = strlen(kg_describe_problem(&workload->entries[i].problem).text);
+        size_t length = strlen(kg_describe_named(&workload->entries[i].problem).text);
         width = results->winners[i] ? (int)kg_max(width, (int64_t)length) : width;
     }
     if (width == 0)

@@ -65,7 +65,7 @@ static void print_status(const cJSON *status, const cJSON *jobs) {
     printf("database  %s\n", text(status, "database").text);
     printf("hit rate  %s (%.0f of %.0f lookups found a tuned kernel)\n",
            gets > 0 ? kg_phrase_of("%.1f%%", 100 * hits / gets).text : "-", hits, gets);
-    printf("work      %.0f tunings, %.0f evaluations, %.0f compiles, %.0f failures\n",
+    printf("work      tunings %.0f, evaluations %.0f, compiles %.0f, failures %.0f\n",
            number(counters, "tunings"), number(counters, "evaluations"),
            number(counters, "compiles"), number(counters, "failures"));
     cJSON_ArrayForEach(item, field(status, "devices")) {
@@ -74,7 +74,7 @@ static void print_status(const cJSON *status, const cJSON *jobs) {
     if (cJSON_GetArraySize(field(status, "workers")) == 0)
         puts("workers   none started");
     cJSON_ArrayForEach(item, field(status, "workers")) {
-        printf("worker    %s, to %s: %s%s\n", text(item, "device").text, text(item, "role").text,
+        printf("worker    %s (%s): %s%s\n", text(item, "device").text, text(item, "role").text,
                cJSON_IsTrue(field(item, "busy")) ? "busy" : "idle",
                number(item, "job") > 0 ? kg_phrase_of(" with job %.0f", number(item, "job")).text
                                        : "");

@@ -1,5 +1,6 @@
 #include "tuner/worker/turn.h"
 
+#include "core/paths.h"
 #include "core/util.h"
 
 #include <errno.h>
@@ -17,6 +18,7 @@ static int open_lock(const char *device, const char *suffix) {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/kgen-%s.%s", folder && *folder ? folder : "/dev/shm", device,
              suffix);
+    (void)kg_make_parents(path);
     int flags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
     int file = open(path, flags | O_CREAT | O_EXCL, 0444);
     if (file < 0)

@@ -6,7 +6,9 @@
 #include "core/util.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { TYPES, DIRECTION, STAG, WTAG, DTAG, BATCH, BIAS_TYPE, BIAS_MASK, POST_OPS, OPTIONS };
@@ -82,6 +84,15 @@ static kgen_status read_types(char *text, kg_benchdnn_case *test) {
     return text && *text ? kg_fail(KGEN_INVALID, "--dt has more than three types") : KGEN_OK;
 }
 
+/* The scale of "sum" or "sum:0.5", and 0 for anything else. */
+static double scale_of_sum(const char *name) {
+    if (strncasecmp(name, "sum:", 4) != 0)
+        return kg_among(name, "sum");
+    char *end;
+    double scale = strtod(name + 4, &end);
+    return *end || !isfinite(scale) ? 0 : scale;
+}
+
 /* Our epilogue is a sum, then an activation. */
 static kgen_status read_post_ops(char *text, kg_benchdnn_case *test) {
     static const kg_spelling activations[] = {{"relu relu:0", "relu"},
@@ -91,10 +102,10 @@ static kgen_status read_post_ops(char *text, kg_benchdnn_case *test) {
                                               {0}};
     while (text && *text) {
         const char *name = strsep(&text, "+"), *activation = kg_translate(activations, name);
-        bool sum = kg_among(name, "sum sum:1") && !test->sum;
-        if (test->activation || !(activation || sum))
+        double scale = test->beta == 0 ? scale_of_sum(name) : 0;
+        if (test->activation || !(activation || scale != 0))
             return kg_fail(KGEN_UNSUPPORTED, "--attr-post-ops: %s is not supported there", name);
-        test->sum = test->sum || sum;
+        test->beta += scale;
         test->activation = activation;
     }
     return KGEN_OK;

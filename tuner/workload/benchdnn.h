@@ -13,7 +13,8 @@ typedef struct {
     const char *tags[3]; /* "" where any layout will do */
     const char *direction;
     int64_t batch; /* 0 keeps the descriptor's */
-    bool bias, sum, transposed;
+    bool bias, transposed;
+    double beta;            /* 0 with no sum */
     const char *activation; /* may be NULL */
 } kg_benchdnn_case;
 

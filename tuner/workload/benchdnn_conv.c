@@ -133,7 +133,7 @@ kgen_status kg_add_benchdnn_conv(kg_reader *reader, const kg_benchdnn_case *test
     else if (*test->direction && !kg_among(test->direction, "FWD_B FWD_D FWD_I"))
         return kg_fail(KGEN_UNSUPPORTED, "--dir=%s is not supported", test->direction);
     conv.bias = conv.direction == KG_FORWARD && (test->bias || kg_among(test->direction, "FWD_B"));
-    if (test->sum)
+    if (test->beta != 0)
         return kg_fail(KGEN_UNSUPPORTED, "--attr-post-ops: a convolution cannot have a sum");
 
     int result = conv.direction == KG_FORWARD ? 2 : conv.direction == KG_BACKWARD_DATA ? 0 : 1;

@@ -82,8 +82,8 @@ kgen_status kg_add_benchdnn_matmul(kg_reader *reader, const kg_benchdnn_case *te
         kg_json_add_integers(json, "b_strides", tensors[WEIGHTS].strides, rank) &&
         kg_json_add_integers(json, "out_strides", result->strides, rank) &&
         cJSON_AddBoolToObject(json, "bias", test->bias) &&
-        (!test->sum || (kg_json_add_integer(json, "beta", 1) &&
-                        kg_json_add_integers(json, "c_strides", result->strides, rank))) &&
+        (test->beta == 0 || (cJSON_AddNumberToObject(json, "beta", test->beta) &&
+                             kg_json_add_integers(json, "c_strides", result->strides, rank))) &&
         (!test->activation || kg_json_add_string(json, "activation", test->activation)) &&
         (!test->name || kg_json_add_string(json, "name", test->name));
     return kg_reader_add(reader, kg_json_keep_if(json, complete), test->count);
