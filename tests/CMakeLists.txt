@@ -13,9 +13,12 @@ function(kg_test name)
   foreach(gpu ${test_SIMULATE})
     add_test(NAME ${name}.${gpu}
              COMMAND ${PROJECT_SOURCE_DIR}/scripts/simulate ${gpu} $<TARGET_FILE:test_${name}>)
-    add_dependencies(test_${name} simulator)
     list(APPEND runs ${name}.${gpu})
   endforeach()
+  # The simulator is for x86-64 alone.
+  if(runs AND NOT CMAKE_CROSSCOMPILING)
+    add_dependencies(test_${name} simulator)
+  endif()
   if(NOT runs)
     add_test(NAME ${name} COMMAND test_${name})
     set(runs ${name})
