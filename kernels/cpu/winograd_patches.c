@@ -54,19 +54,23 @@ static kg_affine map_channels(kg_lowering *lowering, kg_operand operand, int dim
 /* The pixels that whole patches cover, as view a. */
 static void lower_pixels(const kg_problem *problem, const kg_patches *patches, kg_operand operand,
                          kg_contraction *walk) {
-    const int64_t counts[] = {patches->patch_rows, patches->patch_columns};
+    const int64_t sides[] = {patches->height, patches->width};
     bool is_input = operand == KG_A;
     kg_lowering lowering = kg_lowering_begin(problem, walk);
     map_channels(&lowering, operand, 1, KG_K, is_input ? patches->channels : patches->filters);
     kg_map(&lowering, operand, 0, kg_new_axis(&lowering, KG_M, problem->tensors[operand].shape[0]));
     for (int axis = 0; axis < 2; axis++) {
         const kg_winograd_axis *along = &patches->axes[axis];
-        int64_t pad = problem->conv.pad_before[axis], outputs = 2 * counts[axis];
+        int64_t pad = problem->conv.pad_before[axis], outputs = kg_round_up(sides[axis], 2);
         kg_affine pixel = kg_new_axis(
             &lowering, KG_M, is_input ? (outputs - 1) * along->stride + along->taps : outputs);
         if (is_input)
             pixel.base = patches->turned ? pad - (along->taps - 1) : -pad;
         kg_map_padded(&lowering, operand, 2 + axis, pixel);
+        /* The last patch may have an output too many, and what that alone reads must not count. */
+        int64_t *limit = &walk->views[operand].bounds[axis].limit;
+        int64_t read = pixel.base + (sides[axis] - 1) * along->stride + along->taps;
+        *limit = is_input ? kg_min(*limit, kg_max(read, 1)) : *limit;
     }
     walk->views[KG_A] = walk->views[operand];
     walk->views[KG_B] = (kg_view){0};

@@ -53,15 +53,28 @@ static void design_of(const kg_task *task, const int32_t values[], design *d) {
     d->scratch_words = p->points * (d->input_point + d->sums_point) + p->sums * d->gradient_point;
 }
 
-/* In an image smaller than a window a tap may meet only padding, and its 0 would not be exact. */
+/* Along one axis, how many pixels of the input the tap with the fewest meets. */
+static int64_t fewest_met(const kg_problem *problem, int axis) {
+    const kg_tensor *tensors = problem->tensors;
+    int64_t stride = problem->conv.stride[axis], outputs = tensors[KG_B].shape[2 + axis];
+    int64_t fewest = outputs;
+    for (int64_t tap = 0; tap < tensors[KG_OUT].shape[2 + axis]; tap++) {
+        int64_t start = problem->conv.pad_before[axis] - tap;
+        int64_t first = kg_ceil_div(kg_max(start, 0), stride);
+        int64_t end = kg_ceil_div(kg_max(start + tensors[KG_A].shape[2 + axis], 0), stride);
+        fewest = kg_min(fewest, kg_max(kg_min(end, outputs) - first, 0));
+    }
+    return fewest;
+}
+
+/* A tap's sum carries its neighbours' rounding errors, which would swamp one of few products. */
 static bool applies(const kg_task *task) {
+    enum { FEWEST_PRODUCTS = 16 };
     const kg_problem *problem = &task->problem;
     if (!kg_has_patches(task) || problem->conv.direction != KG_BACKWARD_WEIGHTS)
         return false;
-    const int64_t *input = problem->tensors[KG_A].shape + 2,
-                  *taps = problem->tensors[KG_OUT].shape + 2;
-    return input[0] >= taps[0] + problem->conv.stride[0] &&
-           input[1] >= taps[1] + problem->conv.stride[1];
+    return problem->tensors[KG_A].shape[0] * fewest_met(problem, 0) * fewest_met(problem, 1) >=
+           FEWEST_PRODUCTS;
 }
 
 static bool fits(const kg_task *task, const int32_t values[]) {

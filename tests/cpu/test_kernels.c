@@ -116,7 +116,7 @@ static void random_dot_products_are_right(void **state) {
 static kg_problem random_wide_convolution(uint64_t *seed, kg_direction direction) {
 #define DRAW(low, high) ((int)kg_random_between(seed, low, high))
     int groups = DRAW(1, 2), channels = DRAW(16, 70), filters = DRAW(16, 70);
-    const int sizes[] = {DRAW(1, 2), DRAW(7, 11), DRAW(7, 40)};
+    const int sizes[] = {DRAW(1, 2), DRAW(7, 13), DRAW(7, 40)};
     const int pads[] = {DRAW(0, 3), DRAW(0, 2), DRAW(0, 3), DRAW(0, 2)};
     const int taps[] = {DRAW(1, 7), DRAW(1, 7)}, strides[] = {DRAW(1, 2), DRAW(1, 2)};
     const char *dtype = kg_dtype_names[DRAW(KG_F32, KG_BF16)],

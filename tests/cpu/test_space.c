@@ -1,6 +1,7 @@
 /* What the CPU's solvers propose, and that real compilers take it at every level. */
 #include "device/compile.h"
 #include "kernels/cpu/tiled.h"
+#include "kernels/cpu/winograd.h"
 #include "tests/support/support.h"
 
 #include <stdlib.h>
@@ -62,6 +63,19 @@ static void both_compilers_take_every_instruction(void **state) {
     unsetenv("KGEN_CC");
 }
 #endif
+
+static void winograd_refuses_taps_of_few_products(void **state) {
+    (void)state;
+    /* The first tap meets one pixel of each image. */
+    for (int images = 15; images <= 16; images++) {
+        kg_problem problem = problem_of(
+            "{'op':'conv','dtype':'f32','direction':'backward_weights','input':[%d,64,7,7],"
+            "'filter':[64,64,5,5],'stride':[2,2],'padding':[[1,0],[1,0]]}",
+            images);
+        use_task(&problem, "avx2", 1, true);
+        assert_int_equal(kg_solver_applies(&kg_cpu_winograd_weights_solver, &task), images == 16);
+    }
+}
 
 static void few_generic_sources_serve_all_lengths(void **state) {
     (void)state;
@@ -126,6 +140,7 @@ int main(void) {
 #ifdef __x86_64__
         cmocka_unit_test(both_compilers_take_every_instruction),
 #endif
+        cmocka_unit_test(winograd_refuses_taps_of_few_products),
         cmocka_unit_test(few_generic_sources_serve_all_lengths),
         cmocka_unit_test(every_problem_has_a_space_of_modest_size),
         cmocka_unit_test(a_tiling_must_fit_the_registers_and_threads),

@@ -178,6 +178,22 @@ static void winograd_keeps_a_nan_to_its_windows(void **state) {
     }
 }
 
+static void winograd_leaves_out_pixels_that_no_window_reads(void **state) {
+    (void)state;
+    enum { CHANNELS = 16, SIDE = 12, OUTPUTS = 5 };
+    for (int i = 0; i < COUNT; i++)
+        inputs[i] =
+            i < COUNT / 2 && (i % SIDE == SIDE - 1 || i / SIDE % SIDE == SIDE - 1) ? NAN : 1;
+    run("portable",
+        problem_of("{'op':'conv','dtype':'f32','input':[1,%d,%d,%d],'filter':[%d,%d,3,3],'stride':["
+                   "2,2],'direction':'backward_weights'}",
+                   CHANNELS, SIDE, SIDE, CHANNELS, CHANNELS),
+        &kg_cpu_winograd_weights_solver,
+        (void *[KG_OPERANDS]){results, inputs, inputs + COUNT / 2});
+    for (int place = 0; place < CHANNELS * CHANNELS * 9; place++)
+        assert_near(results[place], OUTPUTS * OUTPUTS, 0, place);
+}
+
 static int close_device(void **state) {
     (void)state;
     kg_device_close(device);
@@ -190,6 +206,7 @@ int main(void) {
         cmocka_unit_test(results_round_to_nearest_even),
         cmocka_unit_test(activations_hold_over_the_whole_range),
         cmocka_unit_test(winograd_keeps_a_nan_to_its_windows),
+        cmocka_unit_test(winograd_leaves_out_pixels_that_no_window_reads),
     };
     return cmocka_run_group_tests(tests, open_device, close_device);
 }
