@@ -121,8 +121,10 @@ static void propose_lanes(const kg_task *task, const int32_t base[], kg_proposal
         (base[LANE_AXIS] > 0 && 2 * w->n <= base[LANES]))
         return;
     const kg_view *b = &w->axes.views[KG_B];
+    /* A copy of b must be used many times over to repay its making. */
     bool packs = w->k > 0 && (lane_step(w, KG_B) > 1 || kg_dtype_size(b->dtype) < 4) &&
-                 4 * b->span <= w->axes.views[KG_A].span;
+                 (4 * b->span <= w->axes.views[KG_A].span ||
+                  kg_problem_flops(&task->problem) >= 32 * (double)b->span);
     kg_choices choices[PARAMETERS] = {
         [LANES] = KG_CHOICES(base[LANES]),
         [LANE_AXIS] = KG_CHOICES(base[LANE_AXIS]),
@@ -215,7 +217,7 @@ static double estimate(const kg_task *task, const int32_t values[]) {
             traffic *= bytes > (double)kg_cpu_cache_bytes(&task->target, 3) / 2 ? 0.8 : 1.2;
         cycles += fmax(work, traffic) + 0.2 * fmin(work, traffic) + kg_cpu_launch_cycles(d.parts);
         if (values[PACK])
-            cycles += kg_cpu_launch_cycles(1) + 2 * (double)kg_window_packed_elements(&d.window);
+            cycles += kg_cpu_launch_cycles(1) + (double)kg_window_packed_elements(&d.window);
         if (values[SPLIT_K])
             cycles += kg_cpu_launch_cycles(1) + partial_bytes(&d, values) / 8;
     }

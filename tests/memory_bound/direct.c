@@ -41,6 +41,20 @@ static void every_direction_and_layout(void **state) {
     }
 }
 
+/* Channels last, with more taps than a vector has lanes, and channels that end inside one. */
+static void large_depthwise_filters(void **state) {
+    (void)state;
+    static const char *const dtypes[] = {"f32", "bf16", "i8"};
+    for (int i = 0; i < 6; i++) {
+        kg_problem problem = problem_of(
+            "{'op':'conv','dtype':'%s','direction':'%s','layout':'nhwc','input':[1,37,9,9],"
+            "'filter':[37,1,7,5],'groups':37,'padding':[[3,3],[2,2]],'align':%d}",
+            dtypes[i % 3], kg_direction_names[i % 2], on_cpu() ? 1 : 16);
+        if (is_our_share(i))
+            check_first(&problem, "direct", i / 3);
+    }
+}
+
 static void one_long_axis(void **state) {
     (void)state;
     for (int i = 0; i < 4; i++) {
@@ -105,7 +119,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(hard_cases),           cmocka_unit_test(every_direction_and_layout),
         cmocka_unit_test(offsets_past_32_bits), cmocka_unit_test(random_convolutions),
         cmocka_unit_test(random_thin_gemms),    cmocka_unit_test(matrix_times_vector),
-        cmocka_unit_test(one_long_axis),
+        cmocka_unit_test(one_long_axis),        cmocka_unit_test(large_depthwise_filters),
     };
     if (!open_test_device(argc, argv))
         return 1;
