@@ -11,6 +11,10 @@ enum { FINAL_SAMPLES = 3, ROUNDS_BEFORE_CUT = 5 };
 /* A search's single timing may be this far off. */
 static const double within_reach = 1.15;
 
+/* What it costs to hand work to another thread changes with where the system puts that thread, and
+ * a timing seldom sees the worst. So threads must gain this much on each launch that uses them. */
+static const double handover_us = 0.5;
+
 typedef struct {
     kg_race race;
     kg_entry *runners[KG_MAX_RUNNERS];
@@ -25,6 +29,18 @@ static double verifying_seconds(const kg_contest *c) {
 double kg_final_seconds(const kg_contest *c) {
     double lap = c->best ? c->best->timing.seconds / kg_job_share(&c->job) : 0;
     return verifying_seconds(c) + fmin(0.15 * c->budget, 6 * KG_MAX_ROUNDS * lap);
+}
+
+static double handicap_us(const kg_contest *c, const kg_entry *entry) {
+    const kg_plan *plan = &entry->build.plan;
+    int handovers = 0;
+    for (int i = 0; c->task.target.backend == KG_CPU && i < plan->launch_count; i++)
+        handovers += plan->launches[i].grid[0] > 1;
+    return handovers * handover_us;
+}
+
+static double standing_us(const kg_contest *c, const kg_entry *entry) {
+    return entry->timing.time_us + handicap_us(c, entry);
 }
 
 static bool is_chosen(const final *f, const kg_entry *entry) {
@@ -43,7 +59,7 @@ static kg_entry *fastest_left(const kg_contest *c, const final *f) {
     kg_entry *fastest = NULL;
     for (int i = 0; i < c->count; i++)
         if (can_run(f, c->entries[i]) &&
-            (!fastest || c->entries[i]->timing.time_us < fastest->timing.time_us))
+            (!fastest || standing_us(c, c->entries[i]) < standing_us(c, fastest)))
             fastest = c->entries[i];
     return fastest;
 }
@@ -56,7 +72,7 @@ static void choose_runners(const kg_contest *c, final *f) {
     double laps = (c->end - kg_now() - verifying_seconds(c)) * kg_job_share(&c->job) /
                   c->best->timing.seconds;
     for (kg_entry *entry; (entry = fastest_left(c, f));) {
-        if (entry->timing.time_us > within_reach * c->best->timing.time_us ||
+        if (standing_us(c, entry) > within_reach * standing_us(c, c->best) ||
             (f->race.runners >= 2 && f->race.runners >= laps / ROUNDS_BEFORE_CUT))
             break;
         f->runners[f->race.runners++] = entry;
@@ -71,7 +87,7 @@ static kgen_status run_round(kg_contest *c, final *f) {
         if (!race->out[runner])
             KG_TRY(kg_contest_time(c, f->runners[runner], FINAL_SAMPLES, 0, &timing));
         race->out[runner] |= f->runners[runner]->failure != NULL;
-        race->times[runner][race->rounds] = timing.time_us;
+        race->times[runner][race->rounds] = timing.time_us + handicap_us(c, f->runners[runner]);
         f->busy[runner] += timing.busy;
     }
     race->rounds++;
@@ -109,7 +125,7 @@ static kgen_status hold_race(kg_contest *c, kg_entry **winner, kg_winner *facts)
         if (f.race.out[first])
             continue;
         *winner = f.runners[first];
-        facts->time_us = kg_race_time(&f.race, first);
+        facts->time_us = kg_race_time(&f.race, first) - handicap_us(c, *winner);
         /* A GPU does not say who else is using it. */
         facts->provisional =
             2 * f.busy[first] > f.race.rounds ||
