@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define ROW "%-44s %10s %12s  %s\n"
+#define ROW "%-52s %10s %12s  %s\n"
 
 static const double timing_seconds = 0.1;
 
