@@ -60,6 +60,12 @@ int kg_contraction_inner_axis(const kg_contraction *contraction, kg_index index)
     return axis;
 }
 
+int64_t kg_contraction_inner_step(const kg_contraction *contraction, const kg_affine *affine,
+                                  kg_index index) {
+    int inner = kg_contraction_inner_axis(contraction, index);
+    return inner < 0 ? 0 : affine->steps[inner];
+}
+
 void kg_contraction_swap(kg_contraction *contraction) {
     kg_view a = contraction->views[KG_A];
     contraction->views[KG_A] = contraction->views[KG_B];

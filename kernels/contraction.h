@@ -69,6 +69,10 @@ int kg_contraction_axes(const kg_contraction *contraction, kg_index index, int a
 /* The innermost axis of an index, or -1. */
 int kg_contraction_inner_axis(const kg_contraction *contraction, kg_index index);
 
+/* The step of an affine along that axis; 0 where there is none. */
+int64_t kg_contraction_inner_step(const kg_contraction *contraction, const kg_affine *affine,
+                                  kg_index index);
+
 /* Exchanges a with b and m with n, which computes the same result. */
 void kg_contraction_swap(kg_contraction *contraction);
 

@@ -74,13 +74,12 @@ static double estimate(const kg_task *task, const int32_t values[]) {
     design_of(task, values, &d);
     const kg_target *target = &task->target;
     double m = (double)d.split.share[KG_M], n = (double)d.split.share[KG_N];
-    double k = (double)d.products.k, rows = values[ROWS], vectors = values[VECTORS];
+    double k = (double)d.products.k;
     double blocks = ceil(m / (double)d.block_m), second = (double)kg_cpu_cache_bytes(target, 2);
 
-    double step = fmax(rows * vectors / 2, 4) + 0.08 * (rows + vectors);
-    double tile = k * step + ceil(k / (double)d.block_k) * (14 + 2 * rows * vectors);
     double points = (double)d.patches.points, sums = (double)d.patches.sums;
-    double cycles = points * m / rows * n / (double)d.columns * tile;
+    double cycles = kg_point_products_cycles(&d.patches, &d.split, values[ROWS], values[VECTORS],
+                                             d.lanes, d.block_k);
     cycles += m * k / d.lanes * kg_input_points_cycles(&task->problem, &d.patches);
     cycles += m * n / d.lanes * (kg_has_lanes_in_line(&task->problem, KG_OUT) ? 40 : 60);
     /* What a block holds comes from the last cache where it overflows the second. */

@@ -34,6 +34,10 @@ static inline bool kg_has_lanes_in_line(const kg_problem *problem, kg_operand op
 /* To stage and transform one vector of channels of a patch of the input. */
 double kg_input_points_cycles(const kg_problem *problem, const kg_patches *patches);
 
+/* A job's products at all points, with `k` in blocks of `block_k`. */
+double kg_point_products_cycles(const kg_patches *patches, const kg_split *split, double rows,
+                                double vectors, int lanes, int64_t block_k);
+
 /* The scope that stages one view of a walk: a as rows of channels, or b as one vector of them. */
 int kg_emit_stager(kg_source *source, const kg_contraction *walk, kg_operand view, int lanes);
 

@@ -4,6 +4,8 @@
 #include "kernels/cpu/winograd.h"
 #include "kernels/views.h"
 
+#include <math.h>
+
 extern const char kg_template_cpu_winograd_points[];
 
 /* With fewer channels the transforms cost more than they save, and round more than the sum. */
@@ -148,6 +150,15 @@ void kg_patches_of(const kg_problem *problem, kg_patches *patches) {
 double kg_input_points_cycles(const kg_problem *problem, const kg_patches *patches) {
     double staged = 2.0 * patches->axes[0].window * patches->axes[1].stride;
     return staged * (kg_has_lanes_in_line(problem, KG_A) ? 3.5 : 7) + 2 * (double)patches->points;
+}
+
+double kg_point_products_cycles(const kg_patches *patches, const kg_split *split, double rows,
+                                double vectors, int lanes, int64_t block_k) {
+    double m = (double)split->share[KG_M], n = (double)split->share[KG_N],
+           k = (double)split->share[KG_K];
+    double step = fmax(rows * vectors / 2, 4) + 0.08 * (rows + vectors);
+    double tile = k * step + ceil(k / (double)block_k) * (14 + 2 * rows * vectors);
+    return (double)patches->points * m / rows * n / (vectors * lanes) * tile;
 }
 
 int kg_emit_stager(kg_source *source, const kg_contraction *walk, kg_operand view, int lanes) {

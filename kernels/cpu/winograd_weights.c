@@ -92,11 +92,10 @@ static double estimate(const kg_task *task, const int32_t values[]) {
     design_of(task, values, &d);
     const kg_problem *problem = &task->problem;
     double m = (double)d.split.share[KG_M], n = (double)d.split.share[KG_N];
-    double k = (double)d.split.share[KG_K], rows = values[ROWS], vectors = values[VECTORS];
+    double k = (double)d.split.share[KG_K];
 
-    double step = fmax(rows * vectors / 2, 4) + 0.08 * (rows + vectors);
-    double tile = k * step + ceil(k / (double)d.block_k) * (14 + 2 * rows * vectors);
-    double cycles = (double)d.patches.points * m / rows * n / (double)d.columns * tile;
+    double cycles = kg_point_products_cycles(&d.patches, &d.split, values[ROWS], values[VECTORS],
+                                             d.lanes, d.block_k);
     /* Each operand is transformed once for each block of the other. */
     cycles +=
         ceil(m / (double)d.block_m) * k * n / d.lanes * kg_input_points_cycles(problem, &d.patches);

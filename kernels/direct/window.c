@@ -247,8 +247,7 @@ void kg_window_of(const kg_contraction *contraction, const kg_window_request *re
 }
 
 int64_t kg_window_step(const kg_window *window, const kg_affine *affine, kg_index index) {
-    int inner = kg_contraction_inner_axis(&window->axes, index);
-    return inner < 0 ? 0 : affine->steps[inner];
+    return kg_contraction_inner_step(&window->axes, affine, index);
 }
 
 unsigned kg_window_bounds(const kg_window *window, kg_operand view, kg_index index) {

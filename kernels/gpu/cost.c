@@ -82,8 +82,8 @@ bool kg_tiled_crowds_channels(const kg_task *task, const kg_contraction *contrac
     bool crowds = false;
     for (int side = 0; side < 2 && task->target.backend == KG_HIP; side++) {
         const kg_view *view = &contraction->views[KG_A + side];
-        int axis = kg_contraction_inner_axis(contraction, KG_M + side);
-        int64_t bytes = axis < 0 ? 0 : view->offset.steps[axis] * kg_dtype_size(view->dtype);
+        int64_t bytes = kg_contraction_inner_step(contraction, &view->offset, KG_M + side) *
+                        kg_dtype_size(view->dtype);
         crowds |= bytes > 0 && bytes % CHANNEL_CYCLE_BYTES == 0;
     }
     return crowds;

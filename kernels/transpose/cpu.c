@@ -168,8 +168,7 @@ static double instruction_cycles(const design *d, const int32_t values[]) {
 }
 
 static int64_t row_stride(const kg_permutation *p, kg_operand view, kg_index index) {
-    int axis = kg_contraction_inner_axis(&p->axes, index);
-    return axis < 0 ? 0 : p->axes.views[view].offset.steps[axis] * p->element;
+    return kg_contraction_inner_step(&p->axes, &p->axes.views[view].offset, index) * p->element;
 }
 
 /* A sweep along m takes a piece of a line from each row of the input, and comes back for the rest.

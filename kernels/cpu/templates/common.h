@@ -1,8 +1,5 @@
 /* What the contraction templates share. */
 #define ARGS const struct arguments *restrict args
-/* Any store may change the arguments, for all that a compiler knows. From here to the end of the
- * block they are a copy, whose sizes and pointers can stay in registers. */
-#define HOLD_ARGS(given) const struct arguments held = *(given), *args = &held
 #define BELOW(value, limit) ((unsigned long long)(value) < (unsigned long long)(limit))
 #define CEIL_DIV(a, b) KG_DIV((a) + (b)-1, b)
 #define LINE_BYTES 64

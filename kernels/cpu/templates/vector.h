@@ -9,6 +9,10 @@ typedef long long kg_int;
 #define IS_CONSTANT(value, wanted) (__builtin_constant_p(value) && (value) == (wanted))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 
+/* Any store may change the arguments, for all that a compiler knows. From here to the end of the
+ * block they are a copy, whose sizes and pointers can stay in registers. */
+#define HOLD_ARGS(given) const struct arguments held = *(given), *args = &held
+
 /* Single instructions are inline assembly, which both compilers spell alike. Each has plain C
  * beside it, so any LANES runs on any processor. */
 #if defined(__AVX512VL__) && LANES >= 8

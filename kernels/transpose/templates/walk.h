@@ -114,8 +114,7 @@ INLINE struct block block_at(const struct arguments *args, kg_int place) {
 }
 
 ENTRY void kgen_transpose(const struct arguments *given, int part, int parts) {
-    /* A copy, which no store can alias, lets sizes and pointers stay in registers. */
-    const struct arguments copy = *given, *args = &copy;
+    HOLD_ARGS(given);
     kg_int places = BATCH_SIZE * M_BLOCKS * N_BLOCKS, blocks = places * K_BLOCKS;
     kg_int end = blocks * (part + 1) / parts;
     ROLLED for (kg_int i = blocks * part / parts; i < end; i++) {
