@@ -5,12 +5,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <poll.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
+
+enum { LINGER_MS = 2000 };
 
 static struct sockaddr_un address;
 static int listener = -1;
@@ -41,14 +43,14 @@ static kgen_status already_served(void) {
 }
 
 /* The lock settles which of two daemons that start together may replace a dead one's socket. It is
- * held until the process ends. */
+ * ends with the process, whereas flock's would live on in a worker that was just being started. */
 static kgen_status lock_path(const char *path) {
     char name[PATH_MAX];
     KG_TRY(kg_path_format(name, "%s.lock", path));
     int fd = open(name, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
     if (fd < 0)
         return kg_fail_errno(KGEN_SYSTEM, "cannot create %s", name);
-    if (flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+    if (lockf(fd, F_TLOCK, 0) == 0 || (errno != EAGAIN && errno != EACCES))
         return KGEN_OK;
     close(fd);
     return already_served();
@@ -68,7 +70,14 @@ static kgen_status check_folder(const char *path) {
     return KGEN_OK;
 }
 
-/* A socket that systemd holds has no lock, so only a refused connection shows that one is dead. */
+/* A killed daemon's socket stays open in a worker that it was starting, up to that worker's exec.
+ * Connections made meanwhile are then reset. */
+static bool is_reset_soon(int probe) {
+    struct pollfd watched = {.fd = probe};
+    return poll(&watched, 1, LINGER_MS) > 0 && (watched.revents & POLLERR);
+}
+
+/* A socket that systemd holds has no lock, so only a connection shows whether one is dead. */
 static kgen_status remove_if_dead(const char *path) {
     struct stat file;
     if (lstat(path, &file) != 0)
@@ -78,8 +87,9 @@ static kgen_status remove_if_dead(const char *path) {
     int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (probe < 0)
         return kg_fail_errno(KGEN_SYSTEM, "cannot create a socket");
-    bool dead =
-        connect(probe, (struct sockaddr *)&address, sizeof address) != 0 && errno == ECONNREFUSED;
+    bool dead = connect(probe, (struct sockaddr *)&address, sizeof address) == 0
+                    ? is_reset_soon(probe)
+                    : errno == ECONNREFUSED;
     close(probe);
     if (!dead)
         return already_served();

@@ -70,15 +70,26 @@ bool daemon_logged(const private_daemon *daemon, const char *words) {
     return strstr(read_log(daemon), words) != NULL;
 }
 
+/* A connection proves nothing, since a killed daemon's socket may outlast it for a moment. A
+ * refusal does, and comes before the devices are known. */
+static bool answers(const private_daemon *daemon, double deadline) {
+    kg_connection *connection;
+    cJSON *result;
+    if (kg_connection_open(daemon->socket, deadline, &connection) != KGEN_OK)
+        return false;
+    kgen_status status =
+        kg_connection_call(connection, "code", cJSON_CreateObject(), deadline, &result);
+    kg_connection_close(connection);
+    return status == KGEN_INVALID;
+}
+
 void daemon_await(private_daemon *daemon) {
     double deadline = kg_now() + PATIENCE_SECONDS;
-    kg_connection *connection;
-    while (kg_connection_open(daemon->socket, deadline, &connection) != KGEN_OK) {
+    while (!answers(daemon, deadline)) {
         if (waitpid(daemon->pid, NULL, WNOHANG) != 0 || kg_now() > deadline)
             fail_because("kgend did not start:\n%s", read_log(daemon));
         usleep(POLL_MICROSECONDS);
     }
-    kg_connection_close(connection);
 }
 
 void daemon_start(private_daemon *daemon, ...) {

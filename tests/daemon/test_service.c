@@ -3,8 +3,11 @@
 #include "tests/daemon/talk.h"
 #include "tests/db/store.h"
 
+#include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -39,6 +42,31 @@ static void the_socket_is_private_and_never_stolen(void **state) {
     assert_serves(&daemon);
     daemon_stop(&daemon);
     assert_int_not_equal(access(daemon.socket, F_OK), 0);
+}
+
+/* The test holds what a worker does whose daemon was killed while starting it. */
+static void a_socket_that_outlasts_its_daemon_is_replaced(void **state) {
+    (void)state;
+    private_daemon daemon;
+    daemon_prepare(&daemon);
+    char lock_path[PATH_MAX];
+    struct sockaddr_un address;
+    assert_ok(kg_path_format(lock_path, "%s.lock", daemon.socket));
+    assert_ok(kg_socket_address(daemon.socket, &address));
+    int lock = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    assert_int_equal(flock(lock, LOCK_EX), 0);
+    int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    assert_int_equal(bind(listener, (struct sockaddr *)&address, sizeof address), 0);
+    assert_int_equal(listen(listener, 1), 0);
+
+    daemon_spawn(&daemon, NULL);
+    struct pollfd probed = {.fd = listener, .events = POLLIN};
+    assert_int_equal(poll(&probed, 1, PATIENCE_SECONDS * 1000), 1);
+    close(listener);
+    close(lock);
+    daemon_await(&daemon);
+    assert_serves(&daemon);
+    daemon_stop(&daemon);
 }
 
 static void unusable_paths_are_refused(void **state) {
@@ -164,6 +192,7 @@ static void the_units_pass_verification(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_socket_is_private_and_never_stolen),
+        cmocka_unit_test(a_socket_that_outlasts_its_daemon_is_replaced),
         cmocka_unit_test(unusable_paths_are_refused),
         cmocka_unit_test(a_damaged_database_does_not_stop_it_starting),
         cmocka_unit_test(it_exits_when_idle),
