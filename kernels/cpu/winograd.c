@@ -52,8 +52,7 @@ static void design_of(const kg_task *task, const int32_t values[], design *d) {
     if (values[SHARE_FILTER])
         d->filter_words *=
             p->groups * kg_ceil_div(p->filters, d->columns) * kg_ceil_div(p->channels, d->block_k);
-    d->scratch_words = p->points * d->input_point + p->sums * d->sums_point +
-                       (values[SHARE_FILTER] ? 0 : d->filter_words);
+    d->scratch_words = p->points * (d->input_point + d->filter_point) + p->sums * d->sums_point;
 }
 
 static bool applies(const kg_task *task) {
@@ -77,14 +76,13 @@ static double estimate(const kg_task *task, const int32_t values[]) {
     double k = (double)d.products.k;
     double blocks = ceil(m / (double)d.block_m), second = (double)kg_cpu_cache_bytes(target, 2);
 
-    double points = (double)d.patches.points, sums = (double)d.patches.sums;
+    double points = (double)d.patches.points;
     double cycles = kg_point_products_cycles(&d.patches, &d.split, values[ROWS], values[VECTORS],
                                              d.lanes, d.block_k);
     cycles += m * k / d.lanes * kg_input_points_cycles(&task->problem, &d.patches);
     cycles += m * n / d.lanes * (kg_has_lanes_in_line(&task->problem, KG_OUT) ? 40 : 60);
     /* What a block holds comes from the last cache where it overflows the second. */
-    double held =
-        4 * (points * (double)(d.input_point + d.filter_point) + sums * (double)d.sums_point);
+    double held = 4 * (double)d.scratch_words;
     cycles *= 1 + 0.15 * fmin(fmax(held / second - 0.7, 0), 1);
 
     double transform = 4.2 * (double)d.patches.taps + 2 * points;
@@ -180,8 +178,6 @@ static void generate(const kg_task *task, const int32_t values[], kg_source *sou
     kg_source_define(source, d.patches.turned, "TURNED");
     kg_source_define(source, d.patches.taps_outermost, "TAPS_OUTERMOST");
     kg_source_size(source, d.patches.groups, "GROUPS");
-    kg_source_size(source, d.patches.height, "HEIGHT");
-    kg_source_size(source, d.patches.width, "WIDTH");
     define_blocks(source, &d, values);
     kg_emit_points(source, &d.patches);
     kg_source_append(source, kg_template_cpu_winograd_transforms);

@@ -175,6 +175,8 @@ int kg_emit_stager(kg_source *source, const kg_contraction *walk, kg_operand vie
 void kg_emit_points(kg_source *source, const kg_patches *patches) {
     kg_emit_winograd_axis(source, &patches->axes[0], patches->turned, "DOWN");
     kg_emit_winograd_axis(source, &patches->axes[1], patches->turned, "ACROSS");
+    kg_source_size(source, patches->height, "HEIGHT");
+    kg_source_size(source, patches->width, "WIDTH");
     kg_source_size(source, patches->patch_rows, "PATCH_ROWS");
     kg_source_size(source, patches->patch_columns, "PATCH_COLUMNS");
     kg_source_define(source, STAGED_PIXELS, "STAGED_PIXELS");

@@ -1,5 +1,6 @@
 /* Conversions and activations on every 16-bit and 8-bit value, infinities and NaNs included. Each
- * goes through a GEMM that multiplies a row by one. Also how far a NaN spreads in a convolution. */
+ * goes through a GEMM that multiplies a row by one. Also such values in a convolution. */
+#include "core/util.h"
 #include "device/compile.h"
 #include "kernels/cpu/winograd.h"
 #include "tests/cpu/emulate.h"
@@ -154,44 +155,93 @@ static int open_device(void **state) {
     return kg_device_open("cpu", 1, &device);
 }
 
-static void winograd_keeps_a_nan_to_its_windows(void **state) {
-    (void)state;
-    enum { CHANNELS = 16, SIDE = 20, ROW = 9, COLUMN = 10 };
-    static const struct { int taps, stride; } filters[] = {{3, 1}, {5, 1}, {3, 2}, {5, 2}};
-    float *weights = inputs + COUNT / 2;
-    for (int i = 0; i < COUNT; i++)
-        inputs[i] = 1;
-    inputs[ROW * SIDE + COLUMN] = NAN;
-    for (int i = 0; i < KG_COUNT(filters); i++) {
-        int taps = filters[i].taps, stride = filters[i].stride, side = (SIDE - taps) / stride + 1;
-        run("portable",
-            problem_of("{'op':'conv','dtype':'f32','input':[1,%d,%d,%d],'filter':[%d,%d,%d,%d],'"
-                       "stride':[%d,%d]}",
-                       CHANNELS, SIDE, SIDE, CHANNELS, CHANNELS, taps, taps, stride, stride),
-            &kg_cpu_winograd_solver, (void *[KG_OPERANDS]){results, inputs, weights});
-        for (int place = 0; place < CHANNELS * side * side; place++) {
-            int down = ROW - place / side % side * stride, across = COLUMN - place % side * stride;
-            bool reads_it = down >= 0 && down < taps && across >= 0 && across < taps;
-            assert_near(results[place], reads_it ? NAN : (double)(CHANNELS * taps * taps), 0,
-                        place);
+/* Adds each product of an unpadded convolution to the tensor that its direction computes. */
+static void convolve_plainly(const kg_problem *problem, float *const operands[KG_OPERANDS],
+                             double sums[]) {
+    kg_conv_operands roles = kg_conv_operands_of(problem->conv.direction);
+    const kg_tensor *input = &problem->tensors[roles.input],
+                    *filter = &problem->tensors[roles.filter],
+                    *output = &problem->tensors[roles.output];
+    int64_t taps = kg_tensor_elements(filter), pixels = output->shape[2] * output->shape[3];
+    for (int64_t i = 0; i < taps * pixels; i++) {
+        int64_t tap[4], pixel[4] = {0, 0, i / taps / output->shape[3], i / taps % output->shape[3]};
+        int64_t at[KG_OPERANDS] = {0};
+        for (int64_t axis = 3, rest = i % taps; axis >= 0; rest /= filter->shape[axis--])
+            tap[axis] = rest % filter->shape[axis];
+        at[roles.input] = tap[1] * input->strides[1];
+        at[roles.output] = tap[0] * output->strides[1];
+        for (int axis = 0; axis < 4; axis++)
+            at[roles.filter] += tap[axis] * filter->strides[axis];
+        for (int axis = 2; axis < 4; axis++) {
+            at[roles.input] +=
+                (pixel[axis] * problem->conv.stride[axis - 2] + tap[axis]) * input->strides[axis];
+            at[roles.output] += pixel[axis] * output->strides[axis];
         }
+        sums[at[KG_OUT]] += (double)operands[KG_A][at[KG_A]] * operands[KG_B][at[KG_B]];
     }
 }
 
-static void winograd_leaves_out_pixels_that_no_window_reads(void **state) {
+/* Whole numbers, so that sums are exact, and a few that are not finite. Backward data pads what it
+ * reads with zeros, so its filter stays finite. */
+static void check_strays(const char *arch, const kg_problem *problem, uint64_t *seed) {
+    static const float strays[] = {INFINITY, -INFINITY, NAN};
+    static double sums[COUNT];
+    float *operands[KG_OPERANDS] = {results, inputs, inputs + COUNT / 2};
+    kg_direction direction = problem->conv.direction;
+    for (int i = 0; i < COUNT; i++) {
+        inputs[i] = (float)kg_random_between(seed, -3, 3);
+        sums[i] = 0;
+    }
+    for (int i = 0; i < 6; i++) {
+        kg_operand operand = i > 0 || direction == KG_BACKWARD_DATA ? KG_A : KG_B;
+        int64_t last = kg_tensor_elements(&problem->tensors[operand]) - 1;
+        /* The last pixel is one that no window may read, or only a patch's output too many. */
+        operands[operand][i == 1 ? last : kg_random_between(seed, 0, last)] = strays[i % 3];
+    }
+    convolve_plainly(problem, operands, sums);
+    run(arch, *problem,
+        direction == KG_BACKWARD_WEIGHTS ? &kg_cpu_winograd_weights_solver
+                                         : &kg_cpu_winograd_solver,
+        (void *const *)operands);
+    for (int i = 0; i < kg_tensor_elements(&problem->tensors[KG_OUT]); i++)
+        assert_near(results[i], sums[i], 0, i);
+}
+
+static void winograd_gives_a_plain_sums_infinities_and_nans(void **state) {
     (void)state;
-    enum { CHANNELS = 16, SIDE = 12, OUTPUTS = 5 };
+    static const struct {
+        int taps, stride;
+        const char *direction;
+    } cases[] = {{3, 1, "forward"},          {5, 2, "forward"},         {3, 2, "forward"},
+                 {3, 1, "backward_data"},    {5, 1, "backward_data"},   {3, 1, "backward_weights"},
+                 {3, 2, "backward_weights"}, {5, 1, "backward_weights"}};
+    uint64_t seed = 4;
+    for (int i = 0; i < sweep_length(KG_COUNT(cases)); i++) {
+        int row = i % KG_COUNT(cases), taps = cases[row].taps, stride = cases[row].stride;
+        int64_t sizes[4];
+        for (int j = 0; j < KG_COUNT(sizes); j++)
+            sizes[j] = kg_random_between(&seed, 16, j < 2 ? 35 : 23);
+        kg_problem problem =
+            problem_of("{'op':'conv','dtype':'f32','input':[1,%ld,%ld,%ld],'filter':[%ld,%ld,%d,%d]"
+                       ",'stride':[%d,%d],'direction':'%s','layout':'%s'}",
+                       sizes[0], sizes[2], sizes[3], sizes[1], sizes[0], taps, taps, stride, stride,
+                       cases[row].direction, i % 3 ? "nchw" : "nhwc");
+        check_strays(levels[i % 2], &problem, &seed);
+    }
+}
+
+/* Two neighbours overflow when a transform adds them, though no product or sum does. */
+static void winograd_keeps_large_sums_finite(void **state) {
+    (void)state;
+    enum { CHANNELS = 16, SIDE = 8, OUTPUTS = CHANNELS * (SIDE - 2) * (SIDE - 2) };
     for (int i = 0; i < COUNT; i++)
-        inputs[i] =
-            i < COUNT / 2 && (i % SIDE == SIDE - 1 || i / SIDE % SIDE == SIDE - 1) ? NAN : 1;
+        inputs[i] = i < COUNT / 2 ? 0x1p127F : 0x1p-127F * 4;
     run("portable",
-        problem_of("{'op':'conv','dtype':'f32','input':[1,%d,%d,%d],'filter':[%d,%d,3,3],'stride':["
-                   "2,2],'direction':'backward_weights'}",
+        problem_of("{'op':'conv','dtype':'f32','input':[1,%d,%d,%d],'filter':[%d,%d,3,3]}",
                    CHANNELS, SIDE, SIDE, CHANNELS, CHANNELS),
-        &kg_cpu_winograd_weights_solver,
-        (void *[KG_OPERANDS]){results, inputs, inputs + COUNT / 2});
-    for (int place = 0; place < CHANNELS * CHANNELS * 9; place++)
-        assert_near(results[place], OUTPUTS * OUTPUTS, 0, place);
+        &kg_cpu_winograd_solver, (void *[KG_OPERANDS]){results, inputs, inputs + COUNT / 2});
+    for (int i = 0; i < OUTPUTS; i++)
+        assert_near(results[i], 4 * CHANNELS * 9, 0, i);
 }
 
 static int close_device(void **state) {
@@ -205,8 +255,8 @@ int main(void) {
         cmocka_unit_test(every_short_float_is_read_exactly),
         cmocka_unit_test(results_round_to_nearest_even),
         cmocka_unit_test(activations_hold_over_the_whole_range),
-        cmocka_unit_test(winograd_keeps_a_nan_to_its_windows),
-        cmocka_unit_test(winograd_leaves_out_pixels_that_no_window_reads),
+        cmocka_unit_test(winograd_gives_a_plain_sums_infinities_and_nans),
+        cmocka_unit_test(winograd_keeps_large_sums_finite),
     };
     return cmocka_run_group_tests(tests, open_device, close_device);
 }

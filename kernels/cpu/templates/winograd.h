@@ -12,14 +12,13 @@ ENTRY void kgen_filter(ARGS, int part, int parts) {
     const kg_int blocks = GROUPS * PANELS * K_BLOCKS, end = share_start(blocks, part + 1, parts);
     for (kg_int i = share_start(blocks, part, parts); i < end; i++)
         transform_filter(args, i / K_BLOCKS / PANELS, i / K_BLOCKS % PANELS * COLUMNS,
-                         i % K_BLOCKS * BLOCK_K, shared_filter(args, i));
+                         i % K_BLOCKS * BLOCK_K, BY_POINTS, shared_filter(args, i));
 }
 #endif
 
 NOINLINE void multiply_point(ARGS, const float *a, const float *b, vf32 *to, kg_int rows,
                              kg_int steps, int is_first, struct fetch *next) {
-    multiply_panel(a, INPUT_PITCH, 1, b, COLUMNS, to, rows, steps,
-                   (K_BLOCKS == 1 && POINTS == SUMS) || is_first, next);
+    multiply_panel(a, INPUT_PITCH, 1, b, COLUMNS, to, rows, steps, is_first, next);
 }
 
 /* The filters that follow those from `n` and `k`, whose points are at `filter`. It guesses that
@@ -37,19 +36,41 @@ INLINE struct fetch plan_fetch(ARGS, kg_int group, kg_int n, kg_int k, const flo
                           (TAPS_OUTERMOST ? 1 : TAPS) * K_SIZE * SIZE_OF(B_TYPE)};
 }
 
+/* The block of patches from `m`, and the panel of filters from `n`, by plain sums. */
+NOINLINE void redo_panel(ARGS, kg_int group, kg_int m, kg_int end, kg_int n, float *input,
+                         float *sums, float *filter) {
+    struct fetch nothing = {0};
+    ROLLED for (int pass = 0; pass < OUTPUTS; pass++) {
+        transform_input(args, group, m, end, 0, K_SIZE, pass, input);
+        ROLLED for (kg_int k = 0; k < K_SIZE; k += BLOCK_K) {
+            transform_filter(args, group, n, k, pass, filter);
+            ROLLED for (int tap = 0; tap < TAPS; tap++) {
+                multiply_point(args, input + tap * INPUT_POINT + k,
+                               filter + (TURNED ? TAPS - 1 - tap : tap) * FILTER_POINT,
+                               (vf32 *)(sums + pass * SUMS_POINT), end - m,
+                               least(BLOCK_K, K_SIZE - k), k == 0 && tap == 0, &nothing);
+            }
+        }
+    }
+    transform_output(args, group, m, end, n, 1, sums);
+}
+
 INLINE void SCOPED(run_job)(ARGS, struct job job, int part) {
     float *input = (float *)((char *)args->workspace + SCRATCH) + (kg_int)part * SCRATCH_WORDS;
-    float *sums = input + POINTS * INPUT_POINT, *filter = sums + SUMS * SUMS_POINT;
+    float *sums = input + POINTS * INPUT_POINT, *own_filter = sums + SUMS * SUMS_POINT;
     for (kg_int m = job.m; m < job.m_end; m += BLOCK_M) {
         kg_int end = least(m + BLOCK_M, job.m_end);
-        transform_input(args, job.batch, m, end, 0, K_SIZE, input);
+        int holds_points = 0;
         for (kg_int n = job.n; n < job.n_end; n += COLUMNS) {
+            if (!holds_points)
+                transform_input(args, job.batch, m, end, 0, K_SIZE, BY_POINTS, input);
             for (kg_int k = 0; k < K_SIZE; k += BLOCK_K) {
+                float *filter = own_filter;
                 if (SHARE_FILTER)
                     filter = shared_filter(args, (job.batch * PANELS + n / COLUMNS) * K_BLOCKS +
                                                      k / BLOCK_K);
                 else
-                    transform_filter(args, job.batch, n, k, filter);
+                    transform_filter(args, job.batch, n, k, BY_POINTS, filter);
                 struct fetch next = plan_fetch(args, job.batch, n, k, filter);
                 ROLLED for (int point = 0; point < POINTS; point++) {
                     multiply_point(args, input + point * INPUT_POINT + k,
@@ -58,7 +79,9 @@ INLINE void SCOPED(run_job)(ARGS, struct job job, int part) {
                                    least(BLOCK_K, K_SIZE - k), k == 0 && begins_sum(point), &next);
                 }
             }
-            transform_output(args, job.batch, m, end, n, sums);
+            holds_points = transform_output(args, job.batch, m, end, n, 0, sums);
+            if (!holds_points)
+                redo_panel(args, job.batch, m, end, n, input, sums, own_filter);
         }
     }
 }

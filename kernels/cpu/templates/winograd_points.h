@@ -5,6 +5,30 @@
 #define SUMS (SUMS_DOWN * SUMS_ACROSS)
 #define COLUMNS (VECTORS * LANES)
 
+/* The transforms take differences, which turn an infinity into NaN, and sums that may overflow. So
+ * a block whose results are not all finite is done again by plain sums: in a pass for each output
+ * of a patch, with the taps for points. */
+#define BY_POINTS (-1)
+#define OUTPUTS 4
+
+INLINE int is_finite(vf32 values) {
+    vi32 strays = values - values != 0;
+    ROLLED for (int lane = 0; lane < LANES; lane++) {
+        if (strays[lane])
+            return 0;
+    }
+    return 1;
+}
+
+/* A plain pass's transform, which leaves the vectors as they are, or else makes them 0. */
+NOINLINE void copy_taps(const float *matrix, kg_int row_step, kg_int column_step, float *result,
+                        kg_int step, int counts) {
+    ROLLED for (int tap = 0; tap < TAPS; tap++) {
+        const float *from = matrix + tap / TAPS_ACROSS * row_step + tap % TAPS_ACROSS * column_step;
+        *(vi32 *)(result + tap * step) = *(const vi32 *)from & -counts;
+    }
+}
+
 /* Neighbouring patches of one row of one image. */
 struct stretch {
     kg_int image, row, column;
@@ -44,7 +68,7 @@ TRANSFORM(input_points, INPUT, WINDOW_ACROSS, POINTS_DOWN, POINTS_ACROSS)
 /* Fills [point][patch][channel] for the patches from `first` to `end`, and `channels` from `from`.
  */
 NOINLINE void transform_input(ARGS, kg_int group, kg_int first, kg_int end, kg_int from,
-                              kg_int channels, float *points) {
+                              kg_int channels, int pass, float *points) {
     ALIGNED float staged[WINDOW_DOWN][STAGED_PIXELS][STAGED_CHANNELS];
     const int overlap = WINDOW_ACROSS - STEP_ACROSS;
     const kg_int width = STEP_ACROSS * PATCH_COLUMNS + overlap,
@@ -63,8 +87,16 @@ NOINLINE void transform_input(ARGS, kg_int group, kg_int first, kg_int end, kg_i
             }
             ROLLED for (int i = 0; i < s.count; i++, patch++) {
                 ROLLED for (int c = 0; c < depth; c += LANES) {
-                    input_points(staged[0][STEP_ACROSS * i] + c, STAGED_PIXELS * STAGED_CHANNELS,
-                                 STAGED_CHANNELS, points + (patch - first) * pitch + k + c, point);
+                    const int row_step = STAGED_PIXELS * STAGED_CHANNELS, y = pass / 2,
+                              x = pass % 2;
+                    float *to = points + (patch - first) * pitch + k + c;
+                    if (LIKELY(pass == BY_POINTS))
+                        input_points(staged[0][STEP_ACROSS * i] + c, row_step, STAGED_CHANNELS, to,
+                                     point);
+                    else
+                        copy_taps(staged[STEP_DOWN / 2 * y][STEP_ACROSS / 2 * (2 * i + x)] + c,
+                                  row_step, STAGED_CHANNELS, to, point,
+                                  2 * s.row + y < HEIGHT && 2 * (s.column + i) + x < WIDTH);
                 }
             }
         }
