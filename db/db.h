@@ -52,6 +52,9 @@ typedef kgen_status (*kg_trial_visitor)(const kg_trial *trial, void *context);
 /* A NULL path means KGEN_DB, or else the user's own database. Creates what is missing. A file
  * found damaged, now or later, is set aside with a warning on standard error. */
 kgen_status kg_db_open(const char *path, kg_db **db);
+
+/* The same, but creates nothing: an empty database in memory stands in for a missing one. */
+kgen_status kg_db_open_to_look(const char *path, kg_db **db);
 void kg_db_close(kg_db *db);
 const char *kg_db_path(const kg_db *db);
 

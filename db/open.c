@@ -260,6 +260,17 @@ kgen_status kg_db_open(const char *path, kg_db **db) {
     return open_with(connect_to_file, path, db);
 }
 
+static kgen_status connect_or_pretend(kg_db *db) {
+    if (access(db->path, F_OK) == 0 || errno != ENOENT)
+        return connect_to_file(db);
+    KG_TRY(open_handle(db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_MEMORY, false));
+    return kg_db_migrate(db, 0);
+}
+
+kgen_status kg_db_open_to_look(const char *path, kg_db **db) {
+    return open_with(connect_or_pretend, path, db);
+}
+
 static kgen_status attach_source(kg_db *db) {
     int64_t version;
     KG_TRY(open_to_read(db));

@@ -54,6 +54,8 @@ holds err 'may be missing'
 kgen-tune export >exported
 exits 0 kgen-tune import --db other.db --dry-run --json exported
 is '.[0].added == 3'
+exits 0 env KGEN_DB=other.db kgen-tune list
+exits 1 test -e other.db
 exits 0 kgen-tune import --db other.db --op transpose exported
 holds out ' 1 added'
 exits 0 kgen-tune import --db other.db - <exported

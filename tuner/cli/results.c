@@ -10,7 +10,7 @@
 kgen_status kg_open_existing(const kg_options *options, kg_db **db) {
     if (options->db && access(options->db, F_OK) != 0)
         return kg_fail_errno(KGEN_NOT_FOUND, "cannot open the database %s", options->db);
-    KG_TRY(kg_db_open(options->db, db));
+    KG_TRY(kg_db_open_to_look(options->db, db));
     kgen_status status = kg_db_check_whole(*db);
     if (status != KGEN_OK)
         kg_db_close(*db);
@@ -138,7 +138,7 @@ static kgen_status print_import(const kg_options *options, const kg_import_repor
 
 kgen_status kg_import_command(const kg_options *options) {
     kg_db *db;
-    KG_TRY(kg_db_open(options->db, &db));
+    KG_TRY((options->dry_run ? kg_db_open_to_look : kg_db_open)(options->db, &db));
     kg_import_report report;
     kgen_status status =
         kg_db_import(db, (const char *const *)options->arguments, options->argument_count,
