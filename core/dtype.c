@@ -2,8 +2,10 @@
 
 #include <stddef.h>
 
-const char *const kg_dtype_names[] = {"f32",    "f16",        "bf16",       "i8",  "f8e4m3",
-                                      "f8e5m2", "f8e4m3fnuz", "f8e5m2fnuz", "i32", NULL};
+#define INPUT_NAMES "f32", "f16", "bf16", "i8", "f8e4m3", "f8e5m2", "f8e4m3fnuz", "f8e5m2fnuz"
+
+const char *const kg_dtype_names[] = {INPUT_NAMES, "i32", NULL};
+const char *const kg_input_dtype_names[] = {INPUT_NAMES, NULL};
 
 int kg_dtype_size(kg_dtype dtype) {
     if (dtype == KG_F32 || dtype == KG_I32)

@@ -17,8 +17,8 @@ typedef enum {
     KG_DTYPES
 } kg_dtype;
 
-/* By kg_dtype, NULL-terminated. */
-extern const char *const kg_dtype_names[];
+/* By kg_dtype, NULL-terminated: all types, and those that an input can have. */
+extern const char *const kg_dtype_names[], *const kg_input_dtype_names[];
 
 int kg_dtype_size(kg_dtype dtype);
 bool kg_dtype_is_fp8(kg_dtype dtype);

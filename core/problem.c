@@ -91,9 +91,7 @@ kgen_status kg_problem_from_json(const cJSON *json, kg_problem *problem) {
     int op = 0, dtype = 0;
     KG_TRY(kg_json_require(json, (const char *[]){"op", "dtype", NULL}));
     KG_TRY(kg_json_choice(json, "op", kg_op_names, &op));
-    KG_TRY(kg_json_choice(json, "dtype", kg_dtype_names, &dtype));
-    if (dtype == KG_I32)
-        return kg_fail(KGEN_UNSUPPORTED, "\"dtype\" cannot be i32, which is only a result's type");
+    KG_TRY(kg_json_choice(json, "dtype", kg_input_dtype_names, &dtype));
     problem->op = op;
     problem->tensors[KG_A].dtype = dtype;
     problem->alpha = 1;

@@ -87,7 +87,7 @@ static kgen_status read_scale(const cJSON *json, kg_operand operand, int64_t len
 static kgen_status read_b_dtype(const cJSON *json, kg_problem *problem) {
     kg_dtype dtype = problem->tensors[KG_A].dtype;
     int b_dtype = (int)dtype;
-    KG_TRY(kg_json_choice(json, "b_dtype", kg_dtype_names, &b_dtype));
+    KG_TRY(kg_json_choice(json, "b_dtype", kg_input_dtype_names, &b_dtype));
     if (b_dtype != (int)dtype && !(kg_dtype_is_fp8(dtype) && kg_dtype_is_fp8(b_dtype)))
         return kg_fail(KGEN_INVALID,
                        "\"b_dtype\" may differ from \"dtype\" only between fp8 kinds");

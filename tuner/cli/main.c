@@ -197,7 +197,7 @@ static void parse_value(struct argp_state *state, int option, const char *value)
     } else if (option == OP) {
         check_choice(state, "op", options->filter.op = value, kg_op_names);
     } else if (option == DTYPE) {
-        check_choice(state, "dtype", options->filter.dtype = value, kg_dtype_names);
+        check_choice(state, "dtype", options->filter.dtype = value, kg_input_dtype_names);
     } else if (option == SHARD) {
         parse_shard(state, value, options);
     } else if (option == PROBLEM) {
