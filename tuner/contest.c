@@ -1,6 +1,7 @@
 #include "tuner/contest.h"
 
 #include "core/util.h"
+#include "tuner/rig.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -93,6 +94,11 @@ double kg_contest_memory_cap(const kg_contest *c) {
     return fmin((double)c->task.target.memory_bytes / 8, 0x1p31);
 }
 
+double kg_contest_operand_bytes(const kg_contest *c) {
+    int64_t copies = c->job.key.cold ? kg_rig_cold_bytes(&c->task.target, c->job.problem) : 0;
+    return kg_problem_bytes(c->job.problem) + (double)copies;
+}
+
 static bool same_kernel(const kg_plan *a, const kg_plan *b) {
     return strcmp(a->code.hex, b->code.hex) == 0 && a->launch_count == b->launch_count &&
            a->workspace_bytes == b->workspace_bytes &&
@@ -136,7 +142,7 @@ static kgen_status time_entry(kg_contest *c, kg_entry *entry) {
 kgen_status kg_contest_try(kg_contest *c, kg_entry *entry) {
     if (!entry->failure)
         KG_TRY(kg_contest_fail(c, entry, kg_build_finish(&c->job, &entry->build)));
-    double bytes = kg_problem_bytes(c->job.problem) + (double)entry->build.plan.workspace_bytes;
+    double bytes = kg_contest_operand_bytes(c) + (double)entry->build.plan.workspace_bytes;
     if (entry->failure || bytes > kg_contest_memory_cap(c) || repeats_another(c, entry))
         return KGEN_OK;
     /* The first is verified first: that leaves the operands ready for timing. */

@@ -48,6 +48,9 @@ kgen_status kg_contest_fail(kg_contest *contest, kg_entry *entry, kgen_status st
 /* The most memory that operands and workspace may take. */
 double kg_contest_memory_cap(const kg_contest *contest);
 
+/* What the operands take, with their copies for cold-cache timing. */
+double kg_contest_operand_bytes(const kg_contest *contest);
+
 /* The seconds to keep for the final. */
 double kg_final_seconds(const kg_contest *contest);
 

@@ -30,6 +30,9 @@ kgen_status kg_rig_prepare(kg_rig *rig, size_t workspace_bytes);
 /* Makes timed launches rotate through copies of the operands, so that none is in a cache. */
 void kg_rig_set_cold(kg_rig *rig, bool cold);
 
+/* The memory that those copies take. */
+int64_t kg_rig_cold_bytes(const kg_target *target, const kg_problem *problem);
+
 /* The device pointers by kg_operand, holding random data, for benchmarks to share with peers.
  * Verifying moves the operands: ask again after it. */
 kgen_status kg_rig_operands(kg_rig *rig, void *operands[KG_OPERANDS]);

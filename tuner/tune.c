@@ -185,7 +185,7 @@ static double gain_of(tuning *t, const kg_entry *winner) {
 static kgen_status set_limits(tuning *t) {
     kg_contest *c = &t->contest;
     kg_job *job = &c->job;
-    double bytes = kg_problem_bytes(job->problem), cap = kg_contest_memory_cap(c);
+    double bytes = kg_contest_operand_bytes(c), cap = kg_contest_memory_cap(c);
     if (bytes > cap)
         return kg_fail(KGEN_LIMIT,
                        "too large to tune in the background: its operands take %.0f MiB, and the "

@@ -165,6 +165,9 @@ static void background_tuning_is_modest(void **state) {
     f.options.watch = note_priority;
     f.options.context = &priority;
     assert_fails(ask(kg_tuner_tune, gemm(50, 60, 70)), KGEN_LIMIT, "cap");
+    f.options.cold = true;
+    assert_fails(ask(kg_tuner_tune, gemm(5, 6, 7)), KGEN_LIMIT, "cap");
+    f.options.cold = false;
     assert_ok(ask(kg_tuner_tune, gemm(5, 6, 7)));
     assert_int_equal(priority, 19);
     for (int i = 0; i < KG_MAX_WORKERS; i++)

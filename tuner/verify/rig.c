@@ -251,21 +251,32 @@ void kg_rig_set_cold(kg_rig *rig, bool cold) {
     rig->cold = cold;
 }
 
-static kgen_status make_copies(kg_rig *rig, void *const operands[KG_OPERANDS]) {
-    const int64_t *caches = kg_device_target(rig->device)->cache_bytes;
+static rotation plan_copies(const kg_target *target, const kg_problem *problem) {
+    const int64_t *caches = target->cache_bytes;
     int64_t flush = 2 * kg_max(kg_max(caches[1], caches[2]), 16 << 20);
     rotation copies = {0};
     for (int operand = 0; operand < KG_OPERANDS; operand++) {
-        int64_t bytes = operands[operand] ? kg_tensor_bytes(&rig->problem.tensors[operand]) : 0;
+        const kg_tensor *tensor = &problem->tensors[operand];
+        int64_t bytes = tensor->present ? kg_tensor_bytes(tensor) : 0;
         bool copied = bytes > 0 && bytes < flush;
         copies.places[operand] = copied ? copies.set_bytes : -1;
         if (copied)
-            copies.set_bytes += kg_round_up(bytes, kg_max(rig->problem.align, 256));
+            copies.set_bytes += kg_round_up(bytes, kg_max(problem->align, 256));
     }
-    if (copies.set_bytes == 0)
-        return KGEN_OK;
-    copies.count = kg_ceil_div(flush, copies.set_bytes) + 1;
+    copies.count = copies.set_bytes ? kg_ceil_div(flush, copies.set_bytes) + 1 : 0;
+    return copies;
+}
+
+int64_t kg_rig_cold_bytes(const kg_target *target, const kg_problem *problem) {
+    rotation copies = plan_copies(target, problem);
+    return copies.count * copies.set_bytes;
+}
+
+static kgen_status make_copies(kg_rig *rig, void *const operands[KG_OPERANDS]) {
+    rotation copies = plan_copies(kg_device_target(rig->device), &rig->problem);
     int64_t total = copies.count * copies.set_bytes;
+    if (total == 0)
+        return KGEN_OK;
     KG_TRY(check_room(rig->device, (double)total, 0, "copies for cold-cache timing"));
     void *memory;
     KG_TRY(kg_device_allocate(rig->device, total, &memory));
