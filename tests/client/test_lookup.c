@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 static const kgen_get_options on_cpu = {.size = sizeof on_cpu, .device = "cpu", .threads = 1};
@@ -183,6 +182,12 @@ static void *keep_looking_up(void *client) {
     return NULL;
 }
 
+static bool gets_old_and_new_kernels(void *client) {
+    bool right = edition_for(client, 1) >= 0 && edition_for(client, 1000) == mock.edition;
+    kgen_close(client);
+    return right;
+}
+
 static void threads_and_forked_children_share_a_client(void **state) {
     pthread_t threads[4];
     mock.tuned = false;
@@ -190,15 +195,7 @@ static void threads_and_forked_children_share_a_client(void **state) {
         pthread_create(&threads[i], NULL, keep_looking_up, *state);
     bool right = true;
     for (int i = 0; i < 8; i++) {
-        pid_t child = fork();
-        if (child == 0) {
-            right = edition_for(*state, 1) >= 0 && edition_for(*state, 1000 + i) == i;
-            kgen_close(*state);
-            _exit(!right);
-        }
-        int ending = -1;
-        waitpid(child, &ending, 0);
-        right = right && ending == 0;
+        right = right && holds_in_a_child(gets_old_and_new_kernels, *state);
         mock.edition = i + 1;
         mock_announce();
     }

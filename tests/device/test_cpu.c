@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 static kg_device *open_cpu(int threads) {
@@ -165,10 +164,15 @@ typedef struct {
     atomic_bool stop, wrong;
 } launchers;
 
+static bool launches_right(void *context) {
+    launchers *shared = context;
+    return adder_works(shared->device, &shared->loaded, 0, PARTS);
+}
+
 static void *keep_launching(void *context) {
     launchers *shared = context;
     do {
-        if (!adder_works(shared->device, &shared->loaded, 0, PARTS))
+        if (!launches_right(shared))
             shared->wrong = true;
     } while (!shared->stop);
     return NULL;
@@ -182,14 +186,8 @@ static void threads_and_forked_children_share_a_device(void **state) {
     pthread_t threads[2];
     for (int i = 0; i < KG_COUNT(threads); i++)
         pthread_create(&threads[i], NULL, keep_launching, &shared);
-    for (int i = 0; i < 5; i++) {
-        pid_t child = fork();
-        if (child == 0)
-            _exit(!adder_works(shared.device, &shared.loaded, 0, PARTS));
-        int ending = -1;
-        waitpid(child, &ending, 0);
-        shared.wrong |= ending != 0;
-    }
+    for (int i = 0; i < 5; i++)
+        shared.wrong |= !holds_in_a_child(launches_right, &shared);
     shared.stop = true;
     for (int i = 0; i < KG_COUNT(threads); i++)
         pthread_join(threads[i], NULL);

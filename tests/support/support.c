@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 void check_status(kgen_status found, kgen_status wanted, const char *words, const char *file,
@@ -94,6 +95,28 @@ int read_cases(const char *name, kg_problem problems[], int capacity) {
     }
     fclose(file);
     return count;
+}
+
+/* A sanitizer's allocator, unlike glibc's, may be forked while another thread holds its lock. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+enum { FORK_TRIES = 4, CHILD_SECONDS = 20 };
+#else
+enum { FORK_TRIES = 1, CHILD_SECONDS = 120 };
+#endif
+
+bool holds_in_a_child(bool (*check)(void *context), void *context) {
+    for (int tries = 1;; tries++) {
+        pid_t child = fork();
+        if (child == 0) {
+            alarm(CHILD_SECONDS);
+            _exit(!check(context));
+        }
+        int ending = -1;
+        if (child > 0)
+            waitpid(child, &ending, 0);
+        if (!WIFSIGNALED(ending) || WTERMSIG(ending) != SIGALRM || tries == FORK_TRIES)
+            return ending == 0;
+    }
 }
 
 int sweep_length(int usual) {

@@ -52,4 +52,8 @@ cJSON *random_problem_json(uint64_t *seed, kg_op op, unsigned dtypes);
 /* KGEN_SWEEP where it is set, for a longer run; else `usual`. */
 int sweep_length(int usual);
 
+/* Runs `check` in a forked child of a test that has other threads. A child that hangs has failed.
+ */
+bool holds_in_a_child(bool (*check)(void *context), void *context);
+
 #endif
