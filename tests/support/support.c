@@ -1,6 +1,9 @@
 #include "tests/support/support.h"
 
+#include "core/util.h"
+
 #include <ftw.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -99,24 +102,31 @@ int read_cases(const char *name, kg_problem problems[], int capacity) {
 
 /* A sanitizer's allocator, unlike glibc's, may be forked while another thread holds its lock. */
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-enum { FORK_TRIES = 4, CHILD_SECONDS = 20 };
+enum { FORK_TRIES = 6, CHILD_SECONDS = 10 };
 #else
 enum { FORK_TRIES = 1, CHILD_SECONDS = 120 };
 #endif
 
+/* Kills a child that does not end. An alarm would not do, as it may hang with signals blocked. */
+static bool ends_in_time(pid_t child, int *ending) {
+    for (double deadline = kg_now() + CHILD_SECONDS; kg_now() < deadline; usleep(1000))
+        if (waitpid(child, ending, WNOHANG) == child)
+            return true;
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
+    return false;
+}
+
 bool holds_in_a_child(bool (*check)(void *context), void *context) {
-    for (int tries = 1;; tries++) {
+    for (int i = 0; i < FORK_TRIES; i++) {
         pid_t child = fork();
-        if (child == 0) {
-            alarm(CHILD_SECONDS);
+        if (child == 0)
             _exit(!check(context));
-        }
         int ending = -1;
-        if (child > 0)
-            waitpid(child, &ending, 0);
-        if (!WIFSIGNALED(ending) || WTERMSIG(ending) != SIGALRM || tries == FORK_TRIES)
+        if (child < 0 || ends_in_time(child, &ending))
             return ending == 0;
     }
+    return false;
 }
 
 int sweep_length(int usual) {
