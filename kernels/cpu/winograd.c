@@ -163,6 +163,13 @@ static void define_blocks(kg_source *source, const design *d, const int32_t valu
                    "SHARED_FILTER");
 }
 
+/* Rows of separate channels, from beyond the second cache. */
+static bool fetches_input(const kg_task *task) {
+    const kg_tensor *input = &task->problem.tensors[KG_A];
+    return !task->generic && input->strides[3] == 1 && input->strides[1] > 1 &&
+           kg_tensor_bytes(input) > 4 * kg_cpu_cache_bytes(&task->target, 2);
+}
+
 static void generate(const kg_task *task, const int32_t values[], kg_source *source) {
     design d;
     design_of(task, values, &d);
@@ -177,6 +184,7 @@ static void generate(const kg_task *task, const int32_t values[], kg_source *sou
     kg_source_define(source, result.swap, "PIXELS_IN_LINE");
     kg_source_define(source, d.patches.turned, "TURNED");
     kg_source_define(source, d.patches.taps_outermost, "TAPS_OUTERMOST");
+    kg_source_define(source, fetches_input(task), "FETCH_INPUT");
     kg_source_size(source, d.patches.groups, "GROUPS");
     define_blocks(source, &d, values);
     kg_emit_points(source, &d.patches);

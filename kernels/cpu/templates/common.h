@@ -41,11 +41,15 @@ struct fetch {
     kg_int rows, rows_per_tile, bytes, stride;
 };
 
+INLINE const char *line_of(const char *byte) {
+    return (const char *)((__UINTPTR_TYPE__)byte & -LINE_BYTES);
+}
+
 INLINE void fetch_some(struct fetch *fetch) {
     kg_int rows = least(fetch->rows_per_tile, fetch->rows);
     fetch->rows -= rows;
     ROLLED for (; rows > 0; rows--, fetch->row += fetch->stride) {
-        const char *line = (const char *)((__UINTPTR_TYPE__)fetch->row & -LINE_BYTES);
+        const char *line = line_of(fetch->row);
         ROLLED for (; line < fetch->row + fetch->bytes; line += LINE_BYTES) {
             __builtin_prefetch(line, 0, 2);
         }

@@ -52,13 +52,39 @@ INLINE void SCOPED(gather_words)(ARGS, const struct SCOPED(sweep) * sweeps, int 
 /* A whole square of a plain matrix goes straight to registers. Returns whether this is one. */
 INLINE int SCOPED(load_square)(ARGS, const struct SCOPED(sweep) * sweep, int count, kg_int n,
                                int lanes, vf32 square[LANES]) {
-    if (A_BOUNDS || N_AXES > 1 || K_AXES > 1 || !IS_CONSTANT(A_N_STEP0, 1) ||
-        (GROUP > 1 && !ALONG_K) || count < LANES || lanes < GROUP * LANES)
+    if (K_AXES > 1 || !IS_CONSTANT(A_N_STEP0, 1) || (GROUP > 1 && !ALONG_K) || count < LANES ||
+        lanes < GROUP * LANES)
         return 0;
     UNROLLED for (int i = 0; i < LANES; i++) {
         square[i] = load_words(
             AT(args->operands[A_OPERAND], sweep->offset + n + i * SWEEP_STEP, A_DTYPE), A_DTYPE);
     }
+    return 1;
+}
+
+/* So does one that has bounds or several runs, if its vectors are one sweep inside the span.
+ * Generic kernels do without, to compile sooner. */
+INLINE int SCOPED(gather_square)(ARGS, const struct SCOPED(sweep) * sweep, int count, kg_int n,
+                                 int lanes, vf32 square[LANES]) {
+    if (K_AXES > 1 || !IS_CONSTANT(A_N_STEP0, 1) || !__builtin_constant_p(SPAN) || GROUP > 1 ||
+        count < LANES)
+        return 0;
+    UNROLLED for (int i = 0; i < LANES; i++) square[i] = (vf32){0};
+    int lane = 0;
+    do {
+        struct SCOPED(run) run;
+        lane = SCOPED(find_run)(args, n, lane, lanes, &run);
+        kg_int offset = run.origin + sweep->offset;
+        if (!SCOPED(within_span)(args, offset) |
+            !SCOPED(within_span)(args, offset + (LANES - 1) * SWEEP_STEP))
+            return 0;
+        UNROLLED for (int i = 0; i < LANES; i++) {
+            vf32 read =
+                load(AT(args->operands[A_OPERAND], offset + i * SWEEP_STEP, A_DTYPE), A_DTYPE);
+            square[i] =
+                (vf32)((vi32)square[i] | ((vi32)read & SCOPED(valid_lanes)(args, &run, *sweep, i)));
+        }
+    } while (N_AXES > 1 && lane < lanes);
     return 1;
 }
 
@@ -107,7 +133,9 @@ NOINLINE void SCOPED(pack)(const struct arguments *given, kg_int batch, kg_int x
             SCOPED(gather_words)(args, sweeps, sweep_count, count, n, lanes, to, stride);
 #else
             ALIGNED vf32 square[LANES];
-            if (SCOPED(load_square)(args, sweeps, count, n, lanes, square)) {
+            if (A_BOUNDS || N_AXES > 1
+                    ? SCOPED(gather_square)(args, sweeps, count, n, lanes, square)
+                    : SCOPED(load_square)(args, sweeps, count, n, lanes, square)) {
                 store_transposed(to, stride, square);
                 continue;
             }

@@ -23,17 +23,32 @@ NOINLINE void multiply_point(ARGS, const float *a, const float *b, vf32 *to, kg_
 
 /* The filters that follow those from `n` and `k`, whose points are at `filter`. It guesses that
  * the tensor has no gaps; a wrong guess only fetches in vain. */
-INLINE struct fetch plan_fetch(ARGS, kg_int group, kg_int n, kg_int k, const float *filter) {
-    const kg_int tiles = POINTS * BLOCK_M / ROWS, rows = (TAPS_OUTERMOST ? TAPS : 1) * COLUMNS;
+INLINE struct fetch plan_filter_fetch(ARGS, kg_int group, kg_int n, kg_int k, const float *filter) {
+    const kg_int tiles = POINTS * BLOCK_M / ROWS;
     if (SHARE_FILTER)
         return (struct fetch){(const char *)(filter + FILTER_POINT), POINTS * BLOCK_K,
                               CEIL_DIV(POINTS * BLOCK_K, tiles), 4 * COLUMNS, 4 * COLUMNS};
     n += k + BLOCK_K < K_SIZE ? 0 : COLUMNS;
     k = k + BLOCK_K < K_SIZE ? k + BLOCK_K : 0;
     const char *first = RIGHT(place)(args, group, n, TAPS_OUTERMOST ? k : TAPS * k);
-    const kg_int bytes = (TAPS_OUTERMOST ? 1 : TAPS) * BLOCK_K * SIZE_OF(B_TYPE);
-    return (struct fetch){first, TURNED ? 0 : rows, CEIL_DIV(rows, tiles), bytes,
-                          (TAPS_OUTERMOST ? 1 : TAPS) * K_SIZE * SIZE_OF(B_TYPE)};
+    const kg_int rows = (TAPS_OUTERMOST ? TAPS : 1) * (TURNED ? BLOCK_K : COLUMNS);
+    const kg_int bytes = (TAPS_OUTERMOST ? 1 : TAPS) * SIZE_OF(B_TYPE);
+    return (struct fetch){first, rows, CEIL_DIV(rows, tiles), bytes * (TURNED ? COLUMNS : BLOCK_K),
+                          bytes * (TURNED ? N_SIZE : K_SIZE)};
+}
+
+/* One point's share of the pixels that the block from `m` will stage, in the channels from `k`.
+ * Each channel is a stream of its own, too short for the processor to follow. */
+INLINE struct fetch plan_pixels_fetch(ARGS, kg_int group, kg_int m, kg_int k, int point) {
+    struct stretch start = stretch_at(args, m, m, 0);
+    start.column = 0;
+    const char *first = LEFT(place)(args, group, first_pixel(args, start), k);
+    const kg_int plane = LEFT(place)(args, 0, 0, 1) - LEFT(place)(args, 0, 0, 0);
+    const kg_int row = STEP_DOWN * STEP_ACROSS * PATCH_COLUMNS * SIZE_OF(A_TYPE);
+    const kg_int bytes = least((CEIL_DIV(BLOCK_M, PATCH_COLUMNS) + 1) * row, plane);
+    const kg_int share = CEIL_DIV(bytes, POINTS * LINE_BYTES) * LINE_BYTES;
+    return (struct fetch){line_of(first) + point * share, BLOCK_K,
+                          CEIL_DIV(BLOCK_K, KG_DIV(BLOCK_M, ROWS)), share, plane};
 }
 
 /* The block of patches from `m`, and the panel of filters from `n`, by plain sums. */
@@ -71,8 +86,12 @@ INLINE void SCOPED(run_job)(ARGS, struct job job, int part) {
                                                      k / BLOCK_K);
                 else
                     transform_filter(args, job.batch, n, k, BY_POINTS, filter);
-                struct fetch next = plan_fetch(args, job.batch, n, k, filter);
+                struct fetch next = plan_filter_fetch(args, job.batch, n, k, filter);
+                int is_last = end == job.m_end;
                 ROLLED for (int point = 0; point < POINTS; point++) {
+                    if (FETCH_INPUT && n + COLUMNS >= job.n_end)
+                        next = plan_pixels_fetch(args, job.batch + is_last, is_last ? job.m : end,
+                                                 k, point);
                     multiply_point(args, input + point * INPUT_POINT + k,
                                    filter + point * FILTER_POINT,
                                    (vf32 *)(sums + sum_of(point) * SUMS_POINT), end - m,

@@ -41,6 +41,14 @@ INLINE struct stretch stretch_at(ARGS, kg_int patch, kg_int end, int most_patche
                             least(least(end - patch, PATCH_COLUMNS - column), most_patches)};
 }
 
+/* In the input, as whole patches cover it. */
+#define COVERED_WIDTH (STEP_ACROSS * (PATCH_COLUMNS - 1) + WINDOW_ACROSS)
+#define COVERED_HEIGHT (STEP_DOWN * (PATCH_ROWS - 1) + WINDOW_DOWN)
+
+INLINE kg_int first_pixel(ARGS, struct stretch s) {
+    return (s.image * COVERED_HEIGHT + STEP_DOWN * s.row) * COVERED_WIDTH + STEP_ACROSS * s.column;
+}
+
 /* Defines a transform of a matrix of vectors: down each column, and then across each row. Those of
  * the result lie `step` words apart, row after row. */
 #define FROM(i) (*(const vf32 *)(from + (i)*from_step))
@@ -71,19 +79,17 @@ NOINLINE void transform_input(ARGS, kg_int group, kg_int first, kg_int end, kg_i
                               kg_int channels, int pass, float *points) {
     ALIGNED float staged[WINDOW_DOWN][STAGED_PIXELS][STAGED_CHANNELS];
     const int overlap = WINDOW_ACROSS - STEP_ACROSS;
-    const kg_int width = STEP_ACROSS * PATCH_COLUMNS + overlap,
-                 height = STEP_DOWN * (PATCH_ROWS - 1) + WINDOW_DOWN;
     const kg_int pitch = INPUT_PITCH, point = INPUT_POINT;
     ROLLED for (kg_int k = 0; k < channels; k += STAGED_CHANNELS) {
         kg_int depth = least(STAGED_CHANNELS, channels - k);
         ROLLED for (kg_int patch = first; patch < end;) {
             struct stretch s =
                 stretch_at(args, patch, end, (STAGED_PIXELS - overlap) / STEP_ACROSS);
-            kg_int pixel = (s.image * height + STEP_DOWN * s.row) * width + STEP_ACROSS * s.column;
+            kg_int pixel = first_pixel(args, s);
             ROLLED for (int y = 0; y < WINDOW_DOWN; y++) {
                 LEFT(pack)
-                (args, group, pixel + y * width, STEP_ACROSS * s.count + overlap, from + k, depth,
-                 staged[y][0]);
+                (args, group, pixel + y * COVERED_WIDTH, STEP_ACROSS * s.count + overlap, from + k,
+                 depth, staged[y][0]);
             }
             ROLLED for (int i = 0; i < s.count; i++, patch++) {
                 ROLLED for (int c = 0; c < depth; c += LANES) {
