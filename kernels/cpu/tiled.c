@@ -71,11 +71,17 @@ bool kg_cpu_tiled_can_pack_in_tile(const kg_shape *shape, kg_product product) {
     return has_lines && b->x.step == 1 && kg_product_group(product) == 1;
 }
 
+/* Prefetches go on in a straight line, so they miss only after the end of a long axis. */
+static bool is_nearly_straight(const kg_walk *walk) {
+    enum { LONG_AXIS = 512 };
+    return walk->axes == 1 || (walk->axes > 1 && walk->straight >= LONG_AXIS);
+}
+
 kg_fetch kg_fetch_of(const kg_side *side) {
-    if (side->k.axes != 1)
+    if (!is_nearly_straight(&side->k))
         return KG_NO_FETCH;
     if (side->k.step == 1 || (side->k.step == 2 && side->x.step != 1))
-        return side->x.axes == 1 ? KG_FETCH_ALONG_K : KG_NO_FETCH;
+        return is_nearly_straight(&side->x) ? KG_FETCH_ALONG_K : KG_NO_FETCH;
     return side->x.step == 1 || side->x.step == 2 ? KG_FETCH_ACROSS_K : KG_NO_FETCH;
 }
 

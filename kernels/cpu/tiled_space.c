@@ -31,10 +31,18 @@ static bool is_skinny(const search *s) {
     return s->shape.m <= 32;
 }
 
+/* Whether both operands stream past a small result, as in a gradient of weights. */
+static bool is_deep(const search *s) {
+    return !s->task->generic && !is_skinny(s) && !is_small(s) &&
+           kg_max(s->shape.m, s->shape.n) <= kg_min(128, s->shape.k / 16);
+}
+
 /* Whether an operand of `length` rows or columns comes from beyond the second cache. */
 static bool is_far(const search *s, const kg_side *side, int64_t length) {
-    return kg_fetch_of(side) != KG_NO_FETCH && !is_small(s) &&
-           length * s->shape.k > cache(s, 2) / 32;
+    bool generic = s->task->generic;
+    double count = (double)(generic ? 1 : s->shape.batch) * (double)length * (double)s->shape.k;
+    return kg_fetch_of(side) != KG_NO_FETCH && (!generic || side->k.axes == 1) && !is_small(s) &&
+           count > (double)cache(s, 2) / 32;
 }
 
 static void propose_hints(search *s) {
@@ -54,8 +62,8 @@ static void propose_hints(search *s) {
         values[TILED_PREFETCH] = prefetches ? hints[i].prefetch : 0;
         values[TILED_PREFETCH_OUT] = hints[i].out && !is_small(s);
         values[TILED_FETCH_A] = hints[i].a && !generic && is_far(s, &s->shape.a, s->shape.m);
-        values[TILED_FETCH_B] =
-            hints[i].b && values[TILED_PACK_B] && is_far(s, &s->shape.b, s->shape.n);
+        values[TILED_FETCH_B] = hints[i].b && (values[TILED_PACK_B] || is_deep(s)) &&
+                                is_far(s, &s->shape.b, s->shape.n);
         kg_propose(s->proposals, values);
     }
 }
@@ -87,6 +95,9 @@ static kg_choices list_depths(const search *s) {
         for (int64_t depth = s->shape.m <= 2 ? 4 : 8; depth <= 64; depth *= 2)
             kg_choices_add(&depths, kg_min(depth, k));
     }
+    /* Short blocks, so that the next of both operands can wait in the first cache. */
+    if (is_deep(s) && !few)
+        kg_choices_add(&depths, 64 * group);
     int64_t usual = group * (values[TILED_KEEP_A] ? kg_max(panel, 192) : 256);
     for (int64_t depth = usual; depth <= (s->is_second_choice ? usual : 4 * usual); depth *= 2)
         kg_choices_add(&depths, k <= depth * 3 / 2 ? k : depth);

@@ -59,17 +59,31 @@ INLINE struct fetch SCOPED(plan_fetch)(ARGS, struct job job, int is_a, kg_int x,
         is_a ? FETCH_A_STRIDE : FETCH_B_STRIDE};
 }
 
-/* The block that will be kept after this one. */
+/* The first `length` rows of a, or columns of b, in the block that follows this one. After a job's
+ * last, it guesses that the next job is the same in the next batch. */
 INLINE struct fetch SCOPED(plan_next_block)(ARGS, struct job job,
-                                            const struct SCOPED(block) * block, kg_int tiles) {
-    kg_int x = KEEP_A ? block->m : block->n, k = block->k + block->depth;
-    const kg_int length = KEEP_A ? BLOCK_M : BLOCK_N;
-    if (k == job.k_end) {
-        x += length;
-        k = job.k;
-    }
-    kg_int end = least(x + length, KEEP_A ? job.m_end : job.n_end);
-    return SCOPED(plan_fetch)(args, job, KEEP_A, x, end, k, tiles);
+                                            const struct SCOPED(block) * block, int is_a,
+                                            kg_int length, kg_int tiles) {
+    const int ends_k = block->k + block->depth == job.k_end;
+    const int ends_m = ends_k && block->m_end == job.m_end;
+    const int ends_n = ends_m && block->n_end == job.n_end;
+    kg_int m = ends_m ? job.m : ends_k ? block->m_end : block->m;
+    kg_int n = ends_n ? job.n : ends_m ? block->n_end : block->n;
+    kg_int x = is_a ? m : n, end = least(x + length, is_a ? job.m_end : job.n_end);
+    job.batch += ends_n;
+    return SCOPED(plan_fetch)(args, job, is_a, x, ends_n && JOBS == 1 ? x : end,
+                              ends_k ? job.k : block->k + block->depth, tiles);
+}
+
+/* The strip that goes by after the one that ends at `x`. */
+INLINE struct fetch SCOPED(plan_next_strip)(ARGS, struct job job,
+                                            const struct SCOPED(block) * block, kg_int x,
+                                            kg_int tiles) {
+    const kg_int length = KEEP_A ? VECTORS * LANES : STRIP_ROWS;
+    const kg_int end = KEEP_A ? block->n_end : block->m_end;
+    if (x == end)
+        return SCOPED(plan_next_block)(args, job, block, !KEEP_A, length, tiles);
+    return SCOPED(plan_fetch)(args, job, !KEEP_A, x, least(x + length, end), block->k, tiles);
 }
 
 /* With PACK_B_IN_TILE the first tile to use a panel packs it, which hides the copying behind the
@@ -132,7 +146,8 @@ INLINE void SCOPED(run_block)(ARGS, struct job job, const struct SCOPED(block) *
     kg_int across = CEIL_DIV(block->n_end - block->n, VECTORS * LANES);
     struct fetch next_block = {0}, next = {0};
     if (KEEP_A ? FETCH_A : FETCH_B)
-        next_block = SCOPED(plan_next_block)(args, job, block, down * across);
+        next_block = SCOPED(plan_next_block)(args, job, block, KEEP_A, KEEP_A ? BLOCK_M : BLOCK_N,
+                                             down * across);
     const kg_int n_end = TAIL && !TAIL_AT ? 0 : block->n_end;
 #if TAIL
     const vf32 *tail = block->n_end == N_SIZE
@@ -151,8 +166,7 @@ INLINE void SCOPED(run_block)(ARGS, struct job job, const struct SCOPED(block) *
         kg_int end = least(n + VECTORS * LANES, block->n_end);
         const char *b = SCOPED(ready_b)(args, job.batch, block, n, end - n);
         if (FETCH_B)
-            next = SCOPED(plan_fetch)(args, job, 0, end, least(end + VECTORS * LANES, block->n_end),
-                                      block->k, down);
+            next = SCOPED(plan_next_strip)(args, job, block, end, down);
         SCOPED(run_strip)
         (args, block, &tile, a, b, block->m, block->m_end, n, end, next, &next_block);
     }
@@ -163,8 +177,7 @@ INLINE void SCOPED(run_block)(ARGS, struct job job, const struct SCOPED(block) *
         kg_int end = least(m + STRIP_ROWS, block->m_end);
         const char *a = SCOPED(ready_a)(args, job.batch, block, m, end - m);
         if (FETCH_A)
-            next = SCOPED(plan_fetch)(args, job, 1, end, least(end + STRIP_ROWS, block->m_end),
-                                      block->k, STRIP_ROWS / ROWS * across);
+            next = SCOPED(plan_next_strip)(args, job, block, end, CEIL_DIV(end - m, ROWS) * across);
         SCOPED(run_strip)
         (args, block, &tile, a, b, m, end, block->n, n_end, next, &next_block);
         RUN_TAIL(m, end);

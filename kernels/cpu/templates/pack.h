@@ -7,6 +7,30 @@
  * squares are transposed in registers. The last vector of b's columns is moved back so that it
  * ends at the last column, as the tiles expect. */
 
+/* Where GROUP * LANES values from `n` are neighbours and cross no bound, they are words already.
+ * Returns whether these are such. */
+INLINE int SCOPED(copy_words)(ARGS, const struct SCOPED(sweep) * sweeps, int sweep_count, kg_int n,
+                              int lanes, int offsets, float *to, kg_int stride) {
+    if (A_N_STEP0 != 1 || lanes < GROUP * LANES || A_BOUND0_N(1) || A_BOUND1_N(1) || A_BOUND2_N(1))
+        return 0;
+#if N_AXES > 1
+    if (N_EXTENT0 - N_DIGIT0(n) < lanes)
+        return 0;
+#endif
+    struct SCOPED(run) run;
+    SCOPED(find_run)(args, n, 0, LANES, &run);
+    for (int s = 0; s < sweep_count; s++) {
+        const struct SCOPED(sweep) sweep = sweeps[s];
+        const char *from = AT(args->operands[A_OPERAND], run.origin + sweep.offset, A_DTYPE);
+        for (int i = 0; i < sweep.count; i++, from = AT(from, SWEEP_STEP, A_DTYPE)) {
+            int is_inside = !A_BOUNDS || SCOPED(valid_lanes)(args, &run, sweep, i)[0];
+            *(vi32 *)(to + (sweep.first + i * SWEEP_PERIOD) * stride) =
+                (is_inside ? (vi32)load_words(from, A_DTYPE) : (vi32){0}) ^ offsets;
+        }
+    }
+    return 1;
+}
+
 /* Turns the `count` vectors at `n` into words. Along k, `lanes` is up to GROUP * LANES. */
 INLINE void SCOPED(gather_words)(ARGS, const struct SCOPED(sweep) * sweeps, int sweep_count,
                                  int count, kg_int n, int lanes, float *to, kg_int stride) {
@@ -16,12 +40,8 @@ INLINE void SCOPED(gather_words)(ARGS, const struct SCOPED(sweep) * sweeps, int 
     const int offsets = !PANEL_COLUMNS && PRODUCT == BYTE_QUADS ? BYTE_OFFSETS : 0;
     ALIGNED vf32 staged[STAGED_VECTORS + GROUP];
 #if ALONG_K
-    if (!A_BOUNDS && N_AXES <= 1 && K_AXES <= 1 && A_N_STEP0 == 1 && lanes == GROUP * LANES) {
-        const char *from = AT(args->operands[A_OPERAND], sweeps->offset + n, A_DTYPE);
-        for (int i = 0; i < count; i++, from = AT(from, SWEEP_STEP, A_DTYPE))
-            *(vi32 *)(to + i * stride) = (vi32)load_words(from, A_DTYPE) ^ offsets;
+    if (SCOPED(copy_words)(args, sweeps, sweep_count, n, lanes, offsets, to, stride))
         return;
-    }
     for (int lane = 0; lane < lanes; lane += LANES, to += LANES / GROUP) {
         SCOPED(gather)
         (args, sweeps, sweep_count, n + lane, least(LANES, lanes - lane), (float *)staged, LANES);
