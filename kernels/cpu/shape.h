@@ -32,7 +32,8 @@ static inline int64_t kg_edge_piece(const kg_side *side) {
     const kg_walk *k = &side->k;
     int64_t piece = k->bounded ? 1 : k->extent;
     bool crosses = side->has_bounds && k->step == 1 && k->straight > piece;
-    return crosses && k->straight >= 5 && k->straight <= 128 ? piece : 0;
+    return crosses && k->straight >= 5 && k->straight * kg_dtype_size(side->dtype) <= 512 ? piece
+                                                                                          : 0;
 }
 
 /* Vectors lie along n. With `swap`, that is the contraction's m. */

@@ -47,8 +47,11 @@ int64_t kg_cpu_tiled_registers(kg_product product, int64_t rows, int64_t vectors
 
 bool kg_cpu_tiled_can_leave_a(const kg_shape *shape, kg_product product) {
     const kg_side *a = &shape->a;
-    if (product == KG_BF16_PAIRS)
-        return kg_is_matrix(a) && a->k.step == 1 && shape->k % 2 == 0;
+    if (product == KG_BF16_PAIRS || product == KG_BYTE_QUADS) {
+        int64_t piece = kg_edge_piece(a), segment = piece ? a->k.straight : a->k.extent;
+        return a->k.step == 1 && (piece || !a->k.bounded) &&
+               segment % kg_product_group(product) == 0;
+    }
     return a->dtype == KG_F32 &&
            (kg_edge_piece(a) || (!a->k.bounded && (!a->has_bounds || a->k.step == 1)));
 }
@@ -90,6 +93,13 @@ static int64_t largest_divisor(int64_t value, int64_t limit) {
     while (value % divisor != 0)
         divisor--;
     return divisor;
+}
+
+/* The values of k that one row pointer serves, which are whole words. */
+static int64_t segment_of(const kg_side *a, int64_t block_k, int64_t group) {
+    if (kg_edge_piece(a))
+        return a->k.straight;
+    return group * largest_divisor(a->k.extent / group, kg_ceil_div(block_k, group));
 }
 
 /* A generic kernel, and a plan that holds the template several times, make do with few tiles. */
@@ -141,9 +151,7 @@ kg_cpu_tiled kg_cpu_tiled_of(const kg_task *task, const kg_shape *shape, const i
 
     int64_t k_unit = tiled.pack_a || tiled.pack_b ? tiled.lanes * tiled.group : 1;
     if (tiled.indirect)
-        k_unit = tiled.segment = kg_edge_piece(&shape->a)
-                                     ? shape->a.k.straight
-                                     : largest_divisor(shape->a.k.extent, values[TILED_BLOCK_K]);
+        k_unit = tiled.segment = segment_of(&shape->a, values[TILED_BLOCK_K], tiled.group);
     const int64_t units[KG_INDICES] = {1, tiled.rows, tiled.columns, k_unit};
     tiled.split = kg_split_of(&tiled.shape, &values[TILED_PARTS], units);
 
@@ -310,7 +318,10 @@ static void emit_blocks(kg_source *source, const kg_task *task, const kg_cpu_til
     kg_source_define(source, tiled->pack_b, "PACK_B");
     kg_source_define(source, tiled->pack_b_in_tile, "PACK_B_IN_TILE");
     kg_source_define(source, tiled->indirect, "INDIRECT");
-    kg_source_define(source, tiled->shape.a.has_bounds && (task->generic || tiled->segment >= 16),
+    /* What cancels the offset of a's bytes counts on the padding's too. */
+    kg_source_define(source,
+                     tiled->shape.a.has_bounds && tiled->product != KG_BYTE_QUADS &&
+                         (task->generic || tiled->segment >= 16),
                      "SKIPS_PADDING");
     kg_source_define(source, task->generic ? 0 : constant_steps(tiled), "STEPS");
     kg_source_define(source, tiled->keep_a, "KEEP_A");

@@ -46,6 +46,8 @@ static double step_cycles(const kg_cpu_tiled *tiled, double rows, double vectors
     double converts = tiled->pack_b || tiled->shape.b.dtype == KG_F32 ? 0
                       : kg_dtype_is_fp8(tiled->shape.b.dtype)         ? 4 * vectors
                                                                       : 0.5 * vectors;
+    /* Bytes that are read in place take their offset in a register. */
+    converts += tiled->product == KG_BYTE_QUADS && !tiled->pack_a ? rows / 16 : 0;
     double products = rows * vectors / 2 + converts, loads = (rows + vectors) / 2;
     double latency = two_instructions ? 1 : tiled->product == KG_BF16_PAIRS ? 6 : 4;
     double issue = (rows * vectors * (1 + two_instructions) + rows + vectors + 2) / 5.5;
@@ -92,7 +94,7 @@ static double reuse_cycles(const kg_task *task, const kg_cpu_tiled *tiled, const
     double columns = (double)tiled->columns, rows = (double)tiled->rows;
     double block_m = fmin((double)tiled->block_m, work->m);
     double block_n = fmin((double)tiled->block_n, work->n);
-    int64_t a_stride = tiled->pack_a ? 0 : 4 * a->x.step;
+    int64_t a_stride = tiled->pack_a ? 0 : kg_dtype_size(a->dtype) * a->x.step;
     int64_t b_stride = tiled->pack_b ? 0 : (int64_t)b_size * tiled->shape.b.k.step;
 
     double a_tile = rows * depth * word,

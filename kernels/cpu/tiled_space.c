@@ -136,8 +136,9 @@ static void propose_packing(search *s) {
     bool generic = s->task->generic;
     bool leaves_a = kg_cpu_tiled_can_leave_a(&s->shape, s->product);
     bool leaves_b = kg_cpu_tiled_can_leave_b(&s->shape, s->product, values[TILED_LANES]);
-    /* Rows that are contiguous gain from packing only where they crowd the same cache sets. */
-    bool packs_a = !leaves_a || a->k.step != 1 || a->k.axes > 1 ||
+    /* Rows that are contiguous gain from packing only where they crowd the same cache sets, or
+     * are bytes that need their offset. */
+    bool packs_a = !leaves_a || s->product == KG_BYTE_QUADS || a->k.step != 1 || a->k.axes > 1 ||
                    (!generic && a->x.step % 512 == 0 && !is_skinny(s));
     for (int choice = 0; choice < 8; choice++) {
         bool pack_a = choice & 1, pack_b = choice & 2, keep_a = choice & 4;

@@ -134,6 +134,39 @@ static kg_problem random_wide_convolution(uint64_t *seed, kg_direction direction
         has_epilogue ? activation : kg_activation_names[0]);
 }
 
+/* Channels that fill words, and sometimes vectors of them: read in place, or copied as they are. */
+static void grouped_channels_last_convolutions_are_right(void **state) {
+    (void)state;
+    static const int widths[] = {4, 8, 36, 64, 100, 192};
+    int in_place = 0;
+    for (int i = 0; i < 12 * setting("KGEN_SWEEP", 1); i++) {
+        uint64_t seed = (uint64_t)setting("KGEN_SEED", 0) + i;
+#define DRAW(low, high) ((int)kg_random_between(&seed, low, high))
+        int channels = widths[DRAW(0, 5)], filters = widths[DRAW(0, 3)];
+        const int sizes[] = {DRAW(5, 8), DRAW(5, 12), DRAW(1, 3), DRAW(1, 3)};
+        const int moves[] = {DRAW(1, 2), DRAW(1, 2), DRAW(0, 2), DRAW(0, 2)};
+        bool forward = DRAW(0, 2) > 0, generic = DRAW(0, 2) == 0;
+#undef DRAW
+        kg_problem problem = problem_of(
+            "{'op':'conv','dtype':'%s','input':[2,%d,%d,%d],'filter':[%d,%d,%d,%d],'stride':[%d,1],"
+            "'dilation':[1,%d],'padding':[[1,%d],[%d,1]],'layout':'nhwc','direction':'%s'}",
+            i % 2 ? "i8" : "bf16", channels, sizes[0], sizes[1], filters, channels, sizes[2],
+            sizes[3], moves[0], moves[1], moves[2], moves[3],
+            forward ? "forward" : "backward_data");
+        use_task(&problem, i % 4 == 1 ? "avx2-vnni" : "avx512-bf16", 2, generic);
+        kg_tiling tiling;
+        do
+            tiling = wild_tiling(&kg_cpu_tiled_solver, &seed);
+        while (!tiling.values[TILED_GROUPED] || tiling.values[TILED_SWAP] ||
+               tiling.values[TILED_PACK_A] != (i % 3 == 2));
+        tiling.values[TILED_BLOCK_K] *= 4;
+        kg_shape shape = kg_shape_of(kg_main_contraction(&task), false);
+        in_place += kg_cpu_tiled_of(&task, &shape, tiling.values).indirect;
+        check_tiling(device, &task, &tiling);
+    }
+    assert_true(in_place > 0);
+}
+
 static void random_winograd_convolutions_are_right(void **state) {
     (void)state;
     for (int i = 0; i < 24 * setting("KGEN_SWEEP", 1); i++) {
@@ -236,6 +269,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(random_gemms_are_right),
         cmocka_unit_test(random_convolutions_are_right),
         cmocka_unit_test(random_dot_products_are_right),
+        cmocka_unit_test(grouped_channels_last_convolutions_are_right),
         cmocka_unit_test(random_winograd_convolutions_are_right),
         cmocka_unit_test(offsets_past_32_bits_are_right),
         cmocka_unit_test(each_way_of_reading_is_right),

@@ -13,7 +13,7 @@ INLINE const char *SCOPED(ready_a)(ARGS, kg_int batch, const struct SCOPED(block
 #elif INDIRECT
     LEFT(point)
     (args, batch, m, rows, block->k, block->depth, SEGMENT, KG_DIV(BLOCK_K, SEGMENT), ROWS,
-     SKIPS_PADDING, block->scratch, (float *)(block->scratch + A_EDGES),
+     SKIPS_PADDING, block->scratch, block->scratch + A_EDGES,
      (const char **)(block->scratch + A_SCRATCH));
 #else
     return LEFT(place)(args, batch, m, block->k);

@@ -23,13 +23,13 @@ INLINE int SCOPED(is_inside)(ARGS, struct SCOPED(spot) at, kg_int k) {
 }
 
 /* Copies a segment that crosses the edge of a. All or none of each PIECE values are padding. */
-INLINE void SCOPED(copy_edge)(ARGS, const float *from, struct SCOPED(spot) at, kg_int segment,
-                              float *to) {
+INLINE void SCOPED(copy_edge)(ARGS, const char *from, struct SCOPED(spot) at, kg_int segment,
+                              char *to) {
     _Pragma("GCC unroll 7") for (kg_int i = 0; i < segment; i += PIECE) {
         if (SCOPED(is_inside)(args, at, i))
-            __builtin_memcpy(to + i, from + i, 4 * PIECE);
+            __builtin_memcpy(AT(to, i, A_DTYPE), AT(from, i, A_DTYPE), SIZE_OF(A_DTYPE) * PIECE);
         else
-            __builtin_memset(to + i, 0, 4 * PIECE);
+            __builtin_memset(AT(to, i, A_DTYPE), 0, SIZE_OF(A_DTYPE) * PIECE);
     }
 }
 
@@ -39,7 +39,7 @@ INLINE void SCOPED(copy_edge)(ARGS, const float *from, struct SCOPED(spot) at, k
  */
 INLINE void SCOPED(point)(ARGS, kg_int batch, kg_int m, kg_int rows, kg_int k, kg_int depth,
                           kg_int segment, kg_int segments, int height, int skips, const char *zeros,
-                          float *edges, const char **table) {
+                          char *edges, const char **table) {
     ROLLED for (kg_int row = 0; row < rows; row += height, table += segments * height) {
         kg_int offsets[MAX_ROWS];
         struct SCOPED(spot) spots[MAX_ROWS];
@@ -67,9 +67,9 @@ INLINE void SCOPED(point)(ARGS, kg_int batch, kg_int m, kg_int rows, kg_int k, k
                     (!PIECE || SCOPED(is_inside)(args, at, segment - 1)))
                     continue;
                 if (PIECE)
-                    SCOPED(copy_edge)(args, (const float *)entry[r], at, segment, edges);
-                entry[r] = PIECE ? (const char *)edges : zeros;
-                edges += segment;
+                    SCOPED(copy_edge)(args, entry[r], at, segment, edges);
+                entry[r] = PIECE ? edges : zeros;
+                edges = AT(edges, segment, A_DTYPE);
                 padded += !PIECE;
             }
             if (skips && padded == height)

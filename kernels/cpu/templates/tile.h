@@ -21,7 +21,14 @@ INLINE kg_int SCOPED(column)(ARGS, int v, int columns) {
 INLINE void SCOPED(step)(ARGS, vf32 sums[ROWS][VECTORS], const char *const a[ROWS], kg_int k,
                          const vf32 right[VECTORS], int height, int width) {
     UNROLLED for (int r = 0; r < height; r++) {
-        multiply_row(sums[r], (const float *)(a[r] + k * A_STEP_BYTES), right, width);
+        const float *word = (const float *)(a[r] + k * A_STEP_BYTES);
+#if PRODUCT == BYTE_QUADS && !PACK_A
+        vf32 left = (vf32)((vi32)splat(*word) ^ BYTE_OFFSETS);
+        UNROLLED for (int v = 0; v < width; v++) sums[r][v] =
+            multiply_add(sums[r][v], left, right[v]);
+#else
+        multiply_row(sums[r], word, right, width);
+#endif
     }
 }
 
@@ -116,11 +123,12 @@ INLINE void SCOPED(run_tile)(ARGS, const struct SCOPED(tile) * tile, int height,
     const char *const *table = (const char *const *)tile->a;
     if (steps < 1)
         __builtin_unreachable();
-    ROLLED for (kg_int k = 0; k < steps; k += SEGMENT, table += ROWS) {
+    ROLLED for (kg_int k = 0; k < steps; k += SEGMENT / GROUP, table += ROWS) {
         if (SKIPS_PADDING && !table[0])
             continue;
         UNROLLED for (int r = 0; r < height; r++) a[r] = table[r];
-        SCOPED(multiply)(args, sums, a, b + k * B_STEP_BYTES, SEGMENT, height, width, columns);
+        SCOPED(multiply)
+        (args, sums, a, b + k * B_STEP_BYTES, SEGMENT / GROUP, height, width, columns);
     }
 #else
     UNROLLED for (int r = 0; r < height; r++) a[r] = tile->a + least(r, rows - 1) * A_ROW_BYTES;
