@@ -186,7 +186,7 @@ static void add_operand(const kg_task *task, const kg_cpu_tiled *tiled, const in
     cycles->exposed += fmax(packing, (1 - hidden) * reading);
     cycles->overlapped += hidden * reading;
     if (is_a && tiled->indirect)
-        cycles->exposed += count / (double)tiled->segment * 2 + work->m * times * 8;
+        cycles->exposed += count / (double)tiled->segment * 2 + work->m * times * 5;
 }
 
 static double tile_overhead_cycles(const kg_task *task, const kg_cpu_tiled *tiled,

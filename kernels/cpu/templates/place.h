@@ -22,15 +22,43 @@ INLINE int SCOPED(is_inside)(ARGS, struct SCOPED(spot) at, kg_int k) {
            (A_BOUNDS < 3 || BELOW(at.bound[2], A_BOUND2_LIMIT));
 }
 
-/* Copies a segment that crosses the edge of a. All or none of each PIECE values are padding. */
-INLINE void SCOPED(copy_edge)(ARGS, const char *from, struct SCOPED(spot) at, kg_int segment,
-                              char *to) {
+INLINE struct SCOPED(spot) SCOPED(row_spot)(ARGS, kg_int batch, kg_int m) {
+    return (struct SCOPED(spot)){{A_BOUND0_BASE + A_BOUND0_BATCH(batch) + A_BOUND0_M(m),
+                                  A_BOUND1_BASE + A_BOUND1_BATCH(batch) + A_BOUND1_M(m),
+                                  A_BOUND2_BASE + A_BOUND2_BATCH(batch) + A_BOUND2_M(m)}};
+}
+
+INLINE int SCOPED(meets_no_padding)(ARGS, struct SCOPED(spot) row) {
+    return SCOPED(is_inside)(args, row, 0) & SCOPED(is_inside)(args, row, K_SIZE - 1);
+}
+
+/* Whether `height` rows from `m` are evenly spaced, and meet no padding. */
+INLINE int SCOPED(are_in_line)(ARGS, kg_int batch, kg_int m, int height) {
+#if M_AXES > 1
+    if (M_EXTENT0 - M_DIGIT0(m) < height)
+        return 0;
+#endif
+    struct SCOPED(spot) first = SCOPED(row_spot)(args, batch, m);
+    struct SCOPED(spot) last = {{first.bound[0] + (height - 1) * A_BOUND0_M(1),
+                                 first.bound[1] + (height - 1) * A_BOUND1_M(1),
+                                 first.bound[2] + (height - 1) * A_BOUND2_M(1)}};
+    return SCOPED(meets_no_padding)(args, first) & SCOPED(meets_no_padding)(args, last);
+}
+
+/* Copies a segment that crosses the edge of a. All or none of each PIECE values are padding.
+ * Returns whether any were not. */
+INLINE int SCOPED(copy_edge)(ARGS, const char *from, struct SCOPED(spot) at, kg_int segment,
+                             char *to) {
+    int any = 0;
     _Pragma("GCC unroll 7") for (kg_int i = 0; i < segment; i += PIECE) {
-        if (SCOPED(is_inside)(args, at, i))
+        int is_inside = SCOPED(is_inside)(args, at, i);
+        if (is_inside)
             __builtin_memcpy(AT(to, i, A_DTYPE), AT(from, i, A_DTYPE), SIZE_OF(A_DTYPE) * PIECE);
         else
             __builtin_memset(AT(to, i, A_DTYPE), 0, SIZE_OF(A_DTYPE) * PIECE);
+        any |= is_inside;
     }
+    return any;
 }
 
 /* Lists where each row begins in each `segment` steps of k. One in the padding begins at `zeros`,
@@ -41,21 +69,24 @@ INLINE void SCOPED(point)(ARGS, kg_int batch, kg_int m, kg_int rows, kg_int k, k
                           kg_int segment, kg_int segments, int height, int skips, const char *zeros,
                           char *edges, const char **table) {
     ROLLED for (kg_int row = 0; row < rows; row += height, table += segments * height) {
+        const char **entry = table;
+        if (row + height <= rows && SCOPED(are_in_line)(args, batch, m + row, height)) {
+            const char *first = SCOPED(place)(args, batch, m + row, 0);
+            ROLLED for (kg_int j = k; j < k + depth; j += segment, entry += height) {
+                UNROLLED for (int r = 0; r < height; r++) entry[r] =
+                    AT(first, A_K(j) + r * A_M_STEP0, A_DTYPE);
+            }
+            continue;
+        }
         kg_int offsets[MAX_ROWS];
         struct SCOPED(spot) spots[MAX_ROWS];
         unsigned near_edge = 0;
         ROLLED for (int r = 0; r < height; r++) {
             kg_int i = m + least(row + r, rows - 1);
             offsets[r] = A_BASE + A_BATCH(batch) + A_M(i);
-            spots[r] =
-                (struct SCOPED(spot)){{A_BOUND0_BASE + A_BOUND0_BATCH(batch) + A_BOUND0_M(i),
-                                       A_BOUND1_BASE + A_BOUND1_BATCH(batch) + A_BOUND1_M(i),
-                                       A_BOUND2_BASE + A_BOUND2_BATCH(batch) + A_BOUND2_M(i)}};
-            near_edge |= !(SCOPED(is_inside)(args, spots[r], 0) &
-                           SCOPED(is_inside)(args, spots[r], K_SIZE - 1))
-                         << r;
+            spots[r] = SCOPED(row_spot)(args, batch, i);
+            near_edge |= !SCOPED(meets_no_padding)(args, spots[r]) << r;
         }
-        const char **entry = table;
         ROLLED for (kg_int j = k; j < k + depth; j += segment, entry += height) {
             const char *start = AT(args->operands[A_OPERAND], A_K(j), A_DTYPE);
             int padded = 0;
@@ -66,11 +97,9 @@ INLINE void SCOPED(point)(ARGS, kg_int batch, kg_int m, kg_int rows, kg_int k, k
                 if (SCOPED(is_inside)(args, at, 0) &&
                     (!PIECE || SCOPED(is_inside)(args, at, segment - 1)))
                     continue;
-                if (PIECE)
-                    SCOPED(copy_edge)(args, entry[r], at, segment, edges);
+                padded += !PIECE || !SCOPED(copy_edge)(args, entry[r], at, segment, edges);
                 entry[r] = PIECE ? edges : zeros;
                 edges = AT(edges, segment, A_DTYPE);
-                padded += !PIECE;
             }
             if (skips && padded == height)
                 entry[0] = 0;
