@@ -151,6 +151,18 @@ static void phases_waste_no_work(void **state) {
     assert_int_equal(count, 1);
 }
 
+static void taps_that_meet_only_padding_are_left_out(void **state) {
+    (void)state;
+    for (kg_direction direction = KG_FORWARD; direction <= KG_BACKWARD_DATA; direction++) {
+        int count;
+        kg_problem problem =
+            problem_of("{'op':'conv','dtype':'f32','input':[2,8,1,2],'filter':[8,8,3,5],"
+                       "'padding':[[1,1],[2,2]],'direction':'%s'}",
+                       kg_direction_names[direction]);
+        assert_true(5 * lowered_flops(&problem, &count) == kg_problem_flops(&problem));
+    }
+}
+
 static void plain_products_have_one_axis_per_index(void **state) {
     (void)state;
     static const char *const problems[] = {
@@ -171,6 +183,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(views_match_the_reference),
         cmocka_unit_test(phases_waste_no_work),
+        cmocka_unit_test(taps_that_meet_only_padding_are_left_out),
         cmocka_unit_test(plain_products_have_one_axis_per_index),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
