@@ -42,7 +42,7 @@ static kgen_status already_served(void) {
     return kg_fail(KGEN_CONNECTION, "another daemon is already running on %s", address.sun_path);
 }
 
-/* The lock settles which of two daemons that start together may replace a dead one's socket. It is
+/* The lock settles which of two daemons that start together may replace a dead one's socket. It
  * ends with the process, whereas flock's would live on in a worker that was just being started. */
 static kgen_status lock_path(const char *path) {
     char name[PATH_MAX];

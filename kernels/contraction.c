@@ -1,5 +1,7 @@
 #include "kernels/contraction.h"
 
+#include "core/util.h"
+
 #include <stdlib.h>
 
 enum { MAX_AFFINES = KG_OPERANDS * (1 + KG_MAX_BOUNDS) };
@@ -137,6 +139,33 @@ void kg_contraction_simplify(kg_contraction *contraction) {
         drop_idle_bounds(contraction, &contraction->views[operand]);
     for (int index = 0; index < KG_INDICES; index++)
         merge_axes(contraction, index);
+}
+
+static void trim_axis(kg_contraction *contraction, int axis, kg_bound bound) {
+    int64_t step = bound.position.steps[axis], low, high;
+    bound.position.steps[axis] = 0;
+    kg_affine_range(contraction, &bound.position, &low, &high);
+    /* How far the axis must move the others' range, and may, for some of it to be inside. */
+    int64_t least = step > 0 ? -high : low - (bound.limit - 1);
+    int64_t most = step > 0 ? bound.limit - 1 - low : high;
+    if (step == 0 || most < 0)
+        return;
+    int64_t first = kg_ceil_div(kg_max(least, 0), llabs(step));
+    int64_t end = kg_min(most / llabs(step) + 1, contraction->axes[axis].extent);
+    if (first >= end)
+        return;
+    kg_affine *affines[MAX_AFFINES];
+    for (int i = list_affines(contraction, affines); i-- > 0;)
+        affines[i]->base += first * affines[i]->steps[axis];
+    contraction->axes[axis].extent = end - first;
+}
+
+void kg_contraction_trim(kg_contraction *contraction) {
+    const kg_view *a = &contraction->views[KG_A];
+    for (int axis = 0; axis < contraction->axis_count; axis++)
+        for (int i = 0; i < a->bound_count && contraction->axes[axis].index == KG_K; i++)
+            trim_axis(contraction, axis, a->bounds[i]);
+    kg_contraction_simplify(contraction);
 }
 
 bool kg_view_uses(const kg_view *view, int axis) {

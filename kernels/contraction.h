@@ -82,6 +82,9 @@ void kg_contraction_order(kg_contraction *contraction, kg_index index, kg_operan
 /* Drops axes of one and bounds that always hold, and merges neighbours where every view allows. */
 void kg_contraction_simplify(kg_contraction *contraction);
 
+/* Cuts the ends off each axis of k where a is all padding, as most taps are on a tiny image. */
+void kg_contraction_trim(kg_contraction *contraction);
+
 /* Whether a view's offset or bounds change along an axis. */
 bool kg_view_uses(const kg_view *view, int axis);
 

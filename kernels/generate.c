@@ -10,6 +10,9 @@ void kg_task_init(kg_task *task, const kg_problem *problem, const kg_target *tar
     bool contracts =
         problem->op != KG_TRANSPOSE && kg_tensor_elements(&problem->tensors[KG_OUT]) > 0;
     task->contraction_count = contracts ? kg_lower(problem, task->contractions) : 0;
+    /* A generic kernel must have the same source on the small shapes that verify it. */
+    for (int i = 0; !generic && i < task->contraction_count; i++)
+        kg_contraction_trim(&task->contractions[i]);
 }
 
 kgen_status kg_generate(const kg_task *task, const kg_tiling *tiling, kg_kernel *kernel) {

@@ -45,40 +45,21 @@ static kg_lowering begin_with_channels(const kg_problem *problem, kg_contraction
     return lowering;
 }
 
-static int64_t floor_div(int64_t a, int64_t b) {
-    return a / b - (a % b < 0);
-}
-
-/* Only a tap whose multiple of `step` lies from `low` to `high` meets anything but padding. A sum
- * leaves the others out, which are most of them on a tiny image. */
-static kg_affine new_tap_axis(kg_lowering *lowering, kg_index index, int64_t taps, int64_t step,
-                              int64_t low, int64_t high) {
-    int64_t first = kg_max(-floor_div(-low, step), 0),
-            last = kg_min(floor_div(high, step), taps - 1);
-    if (index != KG_K || first > last)
-        return kg_new_axis(lowering, index, taps);
-    kg_affine tap = kg_new_axis(lowering, index, last - first + 1);
-    tap.base = first;
-    return tap;
-}
-
 /* Forward and backward weights, which both walk the output's pixels. */
 static void lower_windows(const kg_problem *problem, kg_contraction *contraction) {
     const kg_conv *conv = &problem->conv;
     kg_conv_operands places = kg_conv_operands_of(conv->direction);
     kg_lowering lowering = begin_with_channels(problem, contraction);
     for (int axis = 0, dimension = 2; axis < conv->spatial; axis++, dimension++) {
-        int64_t outputs = problem->tensors[places.output].shape[dimension],
-                pad = conv->pad_before[axis];
-        kg_affine pixel = kg_new_axis(&lowering, indices[conv->direction].pixel, outputs);
-        kg_affine tap = new_tap_axis(&lowering, indices[conv->direction].tap,
-                                     problem->tensors[places.filter].shape[dimension],
-                                     conv->dilation[axis], pad - (outputs - 1) * conv->stride[axis],
-                                     pad + problem->tensors[places.input].shape[dimension] - 1);
+        kg_affine pixel = kg_new_axis(&lowering, indices[conv->direction].pixel,
+                                      problem->tensors[places.output].shape[dimension]);
+        kg_affine tap = kg_new_axis(&lowering, indices[conv->direction].tap,
+                                    problem->tensors[places.filter].shape[dimension]);
         kg_map(&lowering, places.output, dimension, pixel);
         kg_map(&lowering, places.filter, dimension, tap);
         kg_map_padded(&lowering, places.input, dimension,
-                      kg_combine(pixel, conv->stride[axis], tap, conv->dilation[axis], -pad));
+                      kg_combine(pixel, conv->stride[axis], tap, conv->dilation[axis],
+                                 -conv->pad_before[axis]));
     }
     kg_lowering_end(&lowering);
 }
@@ -96,6 +77,10 @@ typedef struct {
 
 static int64_t phase_count(const kg_conv *conv, int axis) {
     return conv->stride[axis] / kg_gcd(conv->stride[axis], conv->dilation[axis]);
+}
+
+static int64_t floor_div(int64_t a, int64_t b) {
+    return a / b - (a % b < 0);
 }
 
 /* Returns false where the class has no work. */
@@ -125,14 +110,12 @@ static void lower_classes(const kg_problem *problem, const phase_class classes[]
         int64_t stride = conv->stride[axis], dilation = conv->dilation[axis];
         kg_affine step = kg_new_axis(&lowering, KG_M, classes[axis].steps);
         kg_affine phase = kg_new_axis(&lowering, KG_N, classes[axis].phases);
-        int64_t back = dilation / kg_gcd(stride, dilation), first = classes[axis].first_step;
-        kg_affine tap = new_tap_axis(&lowering, KG_K, classes[axis].taps, back,
-                                     first - (problem->tensors[KG_A].shape[dimension] - 1),
-                                     first + classes[axis].steps - 1);
-        step.base = first;
+        kg_affine tap = kg_new_axis(&lowering, KG_K, classes[axis].taps);
+        step.base = classes[axis].first_step;
         phase.base = classes[axis].first_phase;
         kg_map(&lowering, KG_B, dimension, kg_combine(phase, 1, tap, phase_count(conv, axis), 0));
-        kg_map_padded(&lowering, KG_A, dimension, kg_combine(step, 1, tap, -back, 0));
+        kg_map_padded(&lowering, KG_A, dimension,
+                      kg_combine(step, 1, tap, -dilation / kg_gcd(stride, dilation), 0));
         kg_map_padded(&lowering, KG_OUT, dimension,
                       kg_combine(phase, dilation, step, stride, -conv->pad_before[axis]));
     }

@@ -1,5 +1,5 @@
 /* Interprets contractions point by point, so that a fault here is in a view and in no template. */
-#include "kernels/contraction.h"
+#include "kernels/kernels.h"
 #include "tests/support/support.h"
 #include "tuner/rig.h"
 
@@ -71,7 +71,7 @@ static void check_form(const kg_contraction *contraction) {
     }
 }
 
-/* Every other contraction is also swapped and reordered, which must change nothing. */
+/* Every other contraction is also trimmed, swapped and reordered, which must change nothing. */
 static kgen_status run_lowered(void *const operands[KG_OPERANDS], void *workspace, void *problem) {
     (void)workspace;
     static kg_contraction contractions[KG_MAX_CONTRACTIONS];
@@ -79,6 +79,7 @@ static kgen_status run_lowered(void *const operands[KG_OPERANDS], void *workspac
     for (int i = 0; i < count; i++) {
         interpreter at = {contractions[i], operands, {0}};
         if ((i + at.contraction.axis_count) % 2) {
+            kg_contraction_trim(&at.contraction);
             kg_contraction_swap(&at.contraction);
             kg_contraction_order(&at.contraction, KG_K, KG_A);
             kg_contraction_simplify(&at.contraction);
@@ -151,15 +152,17 @@ static void phases_waste_no_work(void **state) {
     assert_int_equal(count, 1);
 }
 
-static void taps_that_meet_only_padding_are_left_out(void **state) {
+static void tuned_kernels_leave_out_taps_that_meet_only_padding(void **state) {
     (void)state;
-    for (kg_direction direction = KG_FORWARD; direction <= KG_BACKWARD_DATA; direction++) {
-        int count;
+    static kg_task task;
+    for (int i = 0; i < 4; i++) {
+        bool generic = i / 2;
         kg_problem problem =
             problem_of("{'op':'conv','dtype':'f32','input':[2,8,1,2],'filter':[8,8,3,5],"
                        "'padding':[[1,1],[2,2]],'direction':'%s'}",
-                       kg_direction_names[direction]);
-        assert_true(5 * lowered_flops(&problem, &count) == kg_problem_flops(&problem));
+                       i % 2 ? "forward" : "backward_data");
+        kg_task_init(&task, &problem, &(kg_target){0}, generic);
+        assert_int_equal(kg_contraction_extent(task.contractions, KG_K), generic ? 8 * 15 : 8 * 3);
     }
 }
 
@@ -183,7 +186,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(views_match_the_reference),
         cmocka_unit_test(phases_waste_no_work),
-        cmocka_unit_test(taps_that_meet_only_padding_are_left_out),
+        cmocka_unit_test(tuned_kernels_leave_out_taps_that_meet_only_padding),
         cmocka_unit_test(plain_products_have_one_axis_per_index),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -28,28 +28,32 @@ NOINLINE void transform_filter(ARGS, kg_int group, kg_int n, kg_int k, int pass,
     }
 }
 
-/* Stores `count` pixels of one row, for a vector of filters from `n`. */
-INLINE void store_pixels(ARGS, kg_int group, const vf32 *pixels, int count, kg_int pixel,
-                         kg_int n) {
+/* Stores `count` pixels of one row, for a vector of filters from `n` less its first `skip`. */
+INLINE void store_pixels(ARGS, kg_int group, const vf32 *pixels, int count, kg_int pixel, kg_int n,
+                         int skip) {
 #if PIXELS_IN_LINE
     ALIGNED vf32 rows[LANES + 1];
     ROLLED for (int done = 0; done < count; done += LANES) {
         store_transposed((float *)rows, LANES, pixels + done);
         RESULT(finish)
-        (args, (float *)rows, LANES, group, n, LANES, pixel + done, least(LANES, count - done));
+        (args, (float *)(rows + skip), LANES, group, n + skip, LANES - skip, pixel + done,
+         least(LANES, count - done));
     }
 #else
-    RESULT(finish)(args, (const float *)pixels, LANES, group, pixel, count, n, LANES);
+    RESULT(finish)
+    (args, (const float *)pixels + skip, LANES, group, pixel, count, n + skip, LANES - skip);
 #endif
 }
 
 /* From [sum][patch][COLUMNS]. The last vector of filters was moved back to end with them. Returns
- * whether the outputs were finite. */
+ * whether the outputs were finite. Filters before `n` are left to their own panel, whose thread may
+ * round them otherwise. */
 NOINLINE int transform_output(ARGS, kg_int group, kg_int first, kg_int end, kg_int n, int is_plain,
                               const float *points) {
-    ALIGNED vf32 pixels[2][STAGED_PIXELS];
+    ALIGNED vf32 pixels[2][STAGED_PIXELS + 1];
     vf32 total = {0};
     ROLLED for (int v = 0; v < VECTORS && n + v * LANES < N_SIZE; v++) {
+        const kg_int start = least(n + v * LANES, N_SIZE - LANES);
         ROLLED for (kg_int patch = first; patch < end;) {
             struct stretch s = stretch_at(args, patch, end, STAGED_PIXELS / 2);
             const float *from = points + (patch - first) * COLUMNS + v * LANES;
@@ -66,8 +70,8 @@ NOINLINE int transform_output(ARGS, kg_int group, kg_int first, kg_int end, kg_i
             }
             ROLLED for (int y = 0; y < least(2, HEIGHT - 2 * s.row); y++) {
                 store_pixels(args, group, pixels[y], least(2 * s.count, WIDTH - 2 * s.column),
-                             (s.image * HEIGHT + 2 * s.row + y) * WIDTH + 2 * s.column,
-                             least(n + v * LANES, N_SIZE - LANES));
+                             (s.image * HEIGHT + 2 * s.row + y) * WIDTH + 2 * s.column, start,
+                             N_SIZE % LANES ? most(n - start, 0) : 0);
             }
             patch += s.count;
         }
