@@ -18,32 +18,39 @@ static kg_device *device;
 static _Alignas(64) uint16_t halves[COUNT];
 static _Alignas(64) float inputs[COUNT], results[COUNT];
 
+static void run_tiling(const kg_task *task, const kg_tiling *tiling, const kg_route *route,
+                       void *const operands[KG_OPERANDS]) {
+    kg_kernel kernel;
+    kg_bytes code;
+    kg_module *module;
+    kg_executable *executable;
+    assert_ok(kg_generate(task, tiling, &kernel));
+    assert_ok(kg_compile(&task->target, kernel.source, kernel.options, &code, NULL));
+    assert_ok(kg_module_load(device, code.data, code.size, &module));
+    assert_ok(kg_executable_create(device, module, &kernel.plan, &executable));
+    void *workspace = aligned_alloc(KG_WORKSPACE_ALIGN, kernel.plan.workspace_bytes);
+    kg_arguments arguments = {.workspace = workspace, .alpha = 1};
+    memcpy(arguments.operands, operands, sizeof arguments.operands);
+    assert_ok(kg_executable_run(executable, &arguments, route));
+    free(workspace);
+    kg_executable_free(executable);
+    kg_module_unload(module);
+    free(code.data);
+    kg_kernel_free(&kernel);
+}
+
 /* Runs the model's first choice, or else that among one solver's tilings. */
 static void run(const char *arch, kg_problem problem, const kg_solver *solver,
                 void *const operands[KG_OPERANDS]) {
     static kg_task task;
     kg_target target = emulate_level(device, arch, 1, "cc");
     kg_space space;
-    kg_kernel kernel;
-    kg_bytes code;
-    kg_module *module;
-    kg_executable *executable;
     kg_task_init(&task, &problem, &target, false);
     assert_ok(kg_space_build(&task, &space));
     size_t choice = 0;
     while (solver && space.candidates[choice].tiling.solver != solver)
         assert_true(++choice < space.count);
-    assert_ok(kg_generate(&task, &space.candidates[choice].tiling, &kernel));
-    assert_ok(kg_compile(&target, kernel.source, kernel.options, &code, NULL));
-    assert_ok(kg_module_load(device, code.data, code.size, &module));
-    assert_ok(kg_executable_create(device, module, &kernel.plan, &executable));
-    void *workspace = aligned_alloc(KG_WORKSPACE_ALIGN, kernel.plan.workspace_bytes);
-    assert_ok(kg_executable_launch(executable, operands, 1, 0, workspace, NULL));
-    free(workspace);
-    kg_executable_free(executable);
-    kg_module_unload(module);
-    free(code.data);
-    kg_kernel_free(&kernel);
+    run_tiling(&task, &space.candidates[choice].tiling, &(kg_route){0}, operands);
     kg_space_free(&space);
 }
 
@@ -244,6 +251,41 @@ static void winograd_keeps_large_sums_finite(void **state) {
         assert_near(results[i], 4 * CHANNELS * 9, 0, i);
 }
 
+static void run_parts_in_order(void *backwards, void (*task)(void *closure, size_t part),
+                               void *closure, size_t parts) {
+    for (size_t i = 0; i < parts; i++)
+        task(closure, *(bool *)backwards ? parts - 1 - i : i);
+}
+
+/* The second part's vector of filters overlaps the first's, and only the first does plain sums. */
+static void winograd_gives_the_same_bits_whichever_part_is_last(void **state) {
+    (void)state;
+    static kg_task task;
+    uint64_t seed = 5;
+    for (int i = 0; i < COUNT; i++)
+        inputs[i] = (float)kg_random_between(&seed, -999, 999) / 997;
+    inputs[COUNT / 2] = INFINITY;
+    kg_target target = emulate_level(device, "portable", 2, "cc");
+    kg_tiling tiling;
+    cJSON *config = cJSON_Parse(
+        "{\"kernel\":\"cpu_winograd\",\"rows\":2,\"vectors\":4,\"parts\":2,\"split_n\":2}");
+    assert_ok(kg_tiling_from_json(config, &tiling));
+    cJSON_Delete(config);
+    for (int i = 0; i < 4; i++) {
+        bool backwards = i % 2;
+        kg_problem problem = problem_of(
+            "{'op':'conv','dtype':'f32','input':[1,16,8,8],'filter':[18,16,3,3],'layout':'%s'}",
+            i / 2 ? "nhwc" : "nchw");
+        kg_task_init(&task, &problem, &target, false);
+        run_tiling(&task, &tiling, &(kg_route){NULL, run_parts_in_order, &backwards},
+                   (void *[KG_OPERANDS]){results + (backwards ? COUNT / 2 : 0), inputs,
+                                         inputs + COUNT / 2});
+        if (backwards)
+            assert_memory_equal(results, results + COUNT / 2,
+                                kg_tensor_bytes(&problem.tensors[KG_OUT]));
+    }
+}
+
 static int close_device(void **state) {
     (void)state;
     kg_device_close(device);
@@ -257,6 +299,7 @@ int main(void) {
         cmocka_unit_test(activations_hold_over_the_whole_range),
         cmocka_unit_test(winograd_gives_a_plain_sums_infinities_and_nans),
         cmocka_unit_test(winograd_keeps_large_sums_finite),
+        cmocka_unit_test(winograd_gives_the_same_bits_whichever_part_is_last),
     };
     return cmocka_run_group_tests(tests, open_device, close_device);
 }
